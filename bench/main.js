@@ -14,6 +14,7 @@ import { fork } from "./workloads/fork.js";
 import { keys } from "./workloads/keys.js";
 import { loop } from "./workloads/loop.js";
 import { namespaces } from "./workloads/namespaces.js";
+import { rates } from "./workloads/rates.js";
 import { runList } from "./workloads/run-list.js";
 import { runPage } from "./workloads/run-page.js";
 import { s3 } from "./workloads/s3.js";
@@ -37,6 +38,7 @@ const ON_OWN_SERVER = {
   s3,
   keys,
   namespaces,
+  rates,
   schedules,
   startup,
   "run-page": runPage,
@@ -109,7 +111,7 @@ await program
   )
   .option(
     "--size <count>",
-    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
+    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), rates (100,000 attempts), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
     count,
   )
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")

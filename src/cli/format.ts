@@ -60,6 +60,7 @@ export function describeRun(run: RunJson): string {
   if (run.parent) facts.push(["Called by", run.parent]);
   if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
   if (run.lock) facts.push(["Lock", lockNote(run.lock)]);
+  if (run.rate) facts.push(["Rate", `waits for the rate ${run.rate}`]);
   if (run.signals.length > 0) facts.push(["Signals kept", run.signals.join(", ")]);
   if (run.lateAt) facts.push(["Late since", run.lateAt]);
   const attempts = outline(run.attempts).map(({ depth, attempt }) => {
@@ -91,11 +92,12 @@ function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {
 }
 
 /** What an attempt has or waits for, beside a queue or a time. */
-export function circumstances({ items, lock, approval, signal, lateAt, cleanup }: AttemptJson): string[] {
+export function circumstances({ items, lock, rate, approval, signal, lateAt, cleanup }: AttemptJson): string[] {
   return [
     items && describeItems(items),
     cleanup && "cleanup",
     lock && lockNote(lock),
+    rate && `waits for the rate ${rate}`,
     approval && `asks: ${approval.prompt}`,
     signal && `waits for the signal ${signal}`,
     lateAt && "late",

@@ -17,8 +17,10 @@ export type RunEvent =
   | { type: "wake"; attempt: number }
   /** Puts that timer off until then, or until the attempt or run next changes. */
   | { type: "defer"; attempt: number; untilMs: number }
-  /** The lock that an attempt wants is now its own, or with 0 the run's. */
+  /** An attempt, or with 0 the run, has reached the end of the line for its lock or rate. */
   | { type: "grant"; attempt: number }
+  /** A queued attempt would be claimed now, but its rate has no room. */
+  | { type: "throttle"; attempt: number }
   /** Takes a lock from its holder, which goes on without it. */
   | { type: "unlock"; attempt: number }
   /** An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on. */

@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Action, Deadline, Edge, Evaluate, Host, Node, StepContext } from "./kind.ts";
-import type { Attempt, Lock, Outcome, Resolution, RunHead, Way } from "./run.ts";
+import type { Attempt, Lock, Outcome, Rate, Resolution, RunHead, Way } from "./run.ts";
 import type { RunView } from "./state.ts";
 
 /** What a compiler makes of a definition. */
@@ -25,6 +25,10 @@ export interface Graph {
   vars?: Action<JsonObject>;
   /** The lock that the run holds from before its first task to its end. */
   lock?: Evaluate<Lock>;
+  /** The rate that the run must pass before its first task. */
+  rate?: Evaluate<Rate>;
+  /** In place of the one that the run was launched with. */
+  readonly priority?: number;
   deadline?(head: RunHead): Deadline | undefined;
   /** Has the last word on how the run ends, its output included. It is asked before what is still open is canceled. */
   conclude(step: StepContext, outcome: Outcome): Outcome;

@@ -1,5 +1,6 @@
 import { enclosing } from "./deadlines.ts";
 import type { Internals } from "./internals.ts";
+import { leaveLines, waitsFor } from "./lines.ts";
 import { type Attempt, type HeldFlow, hasEnded } from "./run.ts";
 import { standsStill, withClockGoing, withClockStopped } from "./standstills.ts";
 
@@ -16,14 +17,15 @@ export function holdBack(turn: Internals, found: Attempt): boolean {
   const attempt = turn.edit(found);
   const atMs = isInLine(attempt) ? Math.max(sinceMs, attempt.queuedAt ?? sinceMs) : turn.nowMs;
   attempt.status = "waiting";
-  // A flow that is not held may want the same lock.
-  if (attempt.lock && attempt.startedAt === undefined) attempt.lock = { ...attempt.lock, stage: undefined };
+  // A flow that is not held may want the same lock or rate.
+  if (attempt.startedAt === undefined) leaveLines(attempt);
+  else attempt.rate &&= { ...attempt.rate, stage: undefined };
   stopClocks(turn, attempt, turn.head, atMs);
   return true;
 }
 
-function isInLine({ status, lock }: Attempt): boolean {
-  return status === "queued" || (status === "waiting" && lock?.stage === "wanted");
+function isInLine(attempt: Attempt): boolean {
+  return attempt.status === "queued" || (attempt.status === "waiting" && waitsFor(attempt) !== undefined);
 }
 
 /** Without an attempt, it stops only the run's clock and its callers'. */
@@ -46,10 +48,10 @@ export function restartRunClock(turn: Internals): void {
   head.standstills = withClockGoing(head, turn.nowMs);
 }
 
-/** A run that waits for its own lock may well be waiting for one that is held. */
+/** A run that waits for its own lock may well be waiting for one that is held. Nor does a held run pass its rate. */
 export function holdIfInLine(turn: Internals): void {
   const { head } = turn;
-  const sinceMs = head.lock?.stage === "wanted" ? turn.heldSince(head) : undefined;
+  const sinceMs = waitsFor(head) ? turn.heldSince(head) : undefined;
   if (sinceMs !== undefined) stopClocks(turn, undefined, head, Math.max(sinceMs, head.createdAt));
 }
 

@@ -31,7 +31,7 @@ export interface StepView extends RunView {
 
 /** What a kind may say about an attempt. Its status, its times and its token are for the engine to change. */
 export type AttemptChanges = Partial<
-  Pick<Attempt, "input" | "output" | "error" | "lock" | "delayMs" | "dueAt" | "state" | "job" | "isSecret">
+  Pick<Attempt, "input" | "output" | "error" | "lock" | "rate" | "delayMs" | "dueAt" | "state" | "job" | "isSecret">
 >;
 
 /** What kinds and a graph's hooks may ask of the engine during a step. */
@@ -93,6 +93,8 @@ export interface Node {
   /** The first satisfied one takes the token. */
   readonly edges: readonly Edge[];
   readonly maxVisits?: number;
+  /** Default: that of the container around it, or else the run's. */
+  readonly priority?: number;
   /** The first task of what runs after each attempt that has entered, however it ended, before its token moves. */
   readonly finally?: Node;
   /** An attempt is late this long after it entered. */
@@ -107,8 +109,8 @@ export interface Node {
   readonly joins?: string;
   /** Tasks to resume when a token has left this one for good. */
   readonly notifies?: readonly string[];
-  /** The delay before another try of a failed attempt, or undefined for none. */
-  retryDelayMs?(failed: Attempt, step: StepView): number | undefined;
+  /** The delay before another try of a failed attempt, or undefined for none. `isSupposed`: it has not failed yet. */
+  retryDelayMs?(failed: Attempt, step: StepView, isSupposed?: boolean): number | undefined;
   /** What to mask of a secret attempt's outcome. Default: its output. */
   secretsOf?(outcome: Outcome): Json;
   /** Asked again whenever the attempt changes. */

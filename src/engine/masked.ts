@@ -9,6 +9,7 @@ const MAX_MASKS_LENGTH = 1024 * 1024;
 /** The fields that say where a run stands. The store finds its rows by them, so they are never sealed. */
 const PLACE = new Set([
   ...["id", "dialect", "definition", "flow", "trigger", "parent", "awaitedBy", "forgotten", "status", "cause"],
+  ...["rate", "waits"],
   ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills", "alertOf"],
   ...["due", "rerunOf", "acknowledged"],
 ]);

@@ -1,6 +1,7 @@
 import type { Revival } from "./graph.ts";
 import type { Internals } from "./internals.ts";
 import type { Node } from "./kind.ts";
+import { leaveLines, waitsFor } from "./lines.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
 import { begin, leave } from "./routing.ts";
 import {
@@ -30,6 +31,7 @@ export function revive(turn: Internals, revival: Revival): void {
   if (revival.clearsOutput) head.output = null;
   if (revival.afterLock && head.lock) {
     head.lock = { ...head.lock, stage: "wanted" };
+    head.queuedAt = turn.nowMs;
     head.pendingCommand = revival.afterLock;
     return;
   }
@@ -49,7 +51,7 @@ function complete(turn: Internals, { remake = [], repair = [], from }: Revival):
   for (const attempt of remake) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
   for (const attempt of repair) goOnInside(turn, attempt, "repair");
   if (from) placeRootToken(turn, from);
-  turn.later(undefined, () => turn.head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
+  turn.later(undefined, () => waitsFor(turn.head) || conclude(turn, { status: "succeeded" }));
 }
 
 function putBy(turn: Internals, way: Exclude<Way, "remove">, attempt: Attempt): void {
@@ -158,7 +160,7 @@ function reenter(turn: Internals, ended: Attempt): void {
   attempt.files = undefined;
   attempt.delayMs = 0;
   attempt.enteredAt = attempt.startedAt = attempt.worker = attempt.child = attempt.gaps = undefined;
-  attempt.lock &&= { ...attempt.lock, stage: undefined };
+  leaveLines(attempt);
   turn.later(attempt, () => turn.enter(attempt));
 }
 
@@ -172,7 +174,7 @@ function goOnInside(turn: Internals, ended: Attempt, reviving: "retry" | "repair
   const attempt = open(turn, ended, "waiting");
   attempt.reviving = reviving;
   attempt.enteredAt = attempt.lateAt = attempt.resolved = undefined;
-  attempt.lock &&= { ...attempt.lock, stage: undefined };
+  leaveLines(attempt);
   turn.later(attempt, () => turn.enter(attempt));
 }
 

@@ -1,6 +1,7 @@
 import { holdIfInLine } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import type { Edge } from "./kind.ts";
+import { joinLine } from "./lines.ts";
 import {
   type Attempt,
   type AttemptStatus,
@@ -19,8 +20,9 @@ export function begin(turn: Internals): void {
   const head = turn.editHead();
   if (turn.graph.vars) turn.setVars(turn.graph.vars(turn, ROOT_TOKEN));
   head.lock ??= turn.graph.lock?.(turn, ROOT_TOKEN);
-  if (head.lock && head.lock.stage !== "held") {
-    head.lock = { ...head.lock, stage: "wanted" };
+  head.rate ??= turn.graph.rate?.(turn, ROOT_TOKEN);
+  head.priority = turn.graph.priority ?? head.priority;
+  if (joinLine(head, turn.nowMs)) {
     holdIfInLine(turn);
     return;
   }

@@ -45,6 +45,8 @@ export function conclude(turn: Internals, natural: Outcome): void {
   head.cause = outcome.cause;
   head.stopping = head.pendingCommand = head.terms = undefined;
   head.endedAt = turn.nowMs;
+  // A retry that goes back to the trigger asks for it again.
+  if (head.rate?.stage === "wanted") head.rate = undefined;
   if (head.heldFor) restartRunClock(turn);
   turn.guard(undefined, () => turn.graph.ended?.(turn, outcome));
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);

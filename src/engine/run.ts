@@ -69,7 +69,17 @@ export interface Rate {
   windowMs: number;
 }
 
-/** Must be granted before an attempt or run may begin, first come first served, and is held until it ends. */
+/** A rate that an attempt or run must pass to begin. See lines.ts. */
+export interface OwnRate extends Rate {
+  stage?: Lock["stage"];
+  /** Its work goes through a queue, and begins only when that is claimed. */
+  isQueued?: boolean;
+}
+
+/** A time that was spent in the line for a lock or a rate. */
+type LineWait = { kind: "lock" | "rate"; name: string; from: number; to: number };
+
+/** Must be granted before an attempt or run may begin, by priority and then in order, and is held until it ends. */
 export interface Lock {
   name: string;
   /** How many may hold it at once. Unset for any number. */
@@ -142,7 +152,7 @@ export class MutableAttempt {
   startedAt: number | undefined;
   updatedAt: number;
   endedAt: number | undefined;
-  /** When it took its place in its queue, or in the line for its lock. */
+  /** When it took its place in its queue, or in the line for its lock or rate. */
   queuedAt: number | undefined;
   /** When a `waiting` attempt enters, or when a running one's kind wants to be resumed. */
   dueAt: number | undefined;
@@ -169,6 +179,11 @@ export class MutableAttempt {
   delayMs = 0;
   job: Job | undefined;
   lock: Lock | undefined;
+  rate: OwnRate | undefined;
+  /** The latest wait for each of those. */
+  waits: LineWait[] | undefined;
+  /** In place of its run's. */
+  priority: number | undefined;
   /** How often it was claimed, or started a run. */
   claims = 0;
   /** Who last claimed it or reported on it. */
@@ -239,8 +254,8 @@ export class MutableHead {
   readonly rerunOf: string | undefined;
   /** Who has seen its failure. It goes when the run comes back. */
   acknowledged: { by: string; at: number } | undefined;
-  /** Higher is claimed first. */
-  readonly priority: number;
+  /** Higher goes first, in queues and lines. */
+  priority: number;
   /** The attempt that waits for this run. */
   readonly parent: Caller | undefined;
   terms: Terms | undefined;
@@ -258,6 +273,10 @@ export class MutableHead {
   awaitedBy: Caller[] | undefined;
   createdAt: number;
   lock: Lock | undefined;
+  rate: OwnRate | undefined;
+  /** When it last joined the line for one of those, and its latest wait for each. */
+  queuedAt: number | undefined;
+  waits: LineWait[] | undefined;
   /** Set once attempts have been deleted: how often that happened, and the highest number given by then. */
   forgotten: { times: number; lastSeq: number } | undefined;
   /** Those that its flow names, as they were at its start. */

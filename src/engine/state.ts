@@ -172,6 +172,7 @@ export class Run extends RunView {
     this.count(after?.job?.queue, before?.job?.queue);
     this.count(after?.job?.handle, before?.job?.handle);
     this.count(after?.lock?.name, before?.lock?.name);
+    this.count(after?.rate?.name, before?.rate?.name);
   }
 
   /** Counts the memory of a value that replaces another, and returns how much more it weighs. */

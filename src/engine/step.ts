@@ -1,8 +1,9 @@
 import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { Message, RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
-import { followHold, followHolds, holdBack, stopClocks } from "./holds.ts";
+import { followHold, followHolds, holdBack, holdIfInLine, stopClocks } from "./holds.ts";
 import type { StepContext } from "./kind.ts";
+import { passLine, throttle, waitsFor } from "./lines.ts";
 import { reviveMore } from "./revive.ts";
 import { begin, leave } from "./routing.ts";
 import { type Attempt, CANCELED, type HeldSince, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
@@ -48,7 +49,7 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, { type: "defe
   if ("attempt" in event) turn.catchUp(turn.attempt(event.attempt));
   switch (event.type) {
     case "start":
-      if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
+      if (turn.lastSeq === 0 && !turn.head.lock?.stage && !turn.head.rate?.stage) begin(turn);
       return;
     case "cancel":
       endRun(turn, { status: "canceled", error: event.reason }, event.force, event.cascades);
@@ -97,10 +98,14 @@ function setStatus(turn: Turn, status: "running" | "paused"): void {
 
 function grant(graph: Graph, turn: Turn, seq: number): void {
   const found = turn.attempt(seq);
-  const { lock, status } = found ?? turn.head;
-  if (lock?.stage !== "wanted" || hasEnded(status) || (seq !== 0 && !found)) return;
+  const kind = waitsFor(found ?? turn.head);
+  if (!kind || (seq !== 0 && !found)) return;
+  if (!found && kind === "rate" && turn.heldSince(turn.head) !== undefined) {
+    holdIfInLine(turn);
+    return;
+  }
   const attempt = found && turn.edit(found);
-  (attempt ?? turn.editHead()).lock = { ...lock, stage: "held" };
+  passLine(attempt ?? turn.editHead(), kind, turn.nowMs);
   const { pendingCommand } = turn.head;
   if (attempt) turn.enter(attempt);
   else if (!pendingCommand) begin(turn);
@@ -181,6 +186,9 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       if (event.server !== undefined) attempt.job = { ...attempt.job, server: event.server };
       attempt.keepsTime = event.keepsTime;
       return;
+    case "throttle":
+      throttle(attempt);
+      return;
     case "overran":
       attempt.keepsTime = undefined;
       return;
@@ -227,7 +235,7 @@ function executed(turn: Turn, attempt: MutableAttempt, outcome: Outcome): void {
 
 function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   if (attempt.cleaning) return false;
-  if (event.type === "claim") return attempt.status === "queued";
+  if (event.type === "claim" || event.type === "throttle") return attempt.status === "queued";
   if (event.type === "overran") return attempt.keepsTime === true;
   if (event.type === "executed" || event.type === "keep") return attempt.job?.server !== undefined;
   if ("child" in event) return attempt.child === event.child;

@@ -17,6 +17,6 @@ export function isUnderLock(step: StepView, attempt: Attempt): boolean {
 /** Whether its work would begin again, by its own retry or one around it. */
 export function isUnderRetry(step: StepView, attempt: Attempt): boolean {
   const hasTryLeft = (at: Attempt): boolean =>
-    step.nodeOf(at).retryDelayMs?.({ ...at, status: "failed", cause: "lost" }, step) !== undefined;
+    step.nodeOf(at).retryDelayMs?.({ ...at, status: "failed", cause: "lost" }, step, true) !== undefined;
   return step.head.terms?.isUnderRetry || andAround(step, attempt).some(hasTryLeft);
 }

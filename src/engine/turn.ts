@@ -9,6 +9,7 @@ import { holdBack } from "./holds.ts";
 import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
 import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
+import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
 import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
@@ -161,7 +162,9 @@ export class Turn extends Draft implements Internals {
   enqueue(open: Attempt): void {
     const attempt = this.edit(open);
     attempt.status = "queued";
-    attempt.queuedAt = this.nowMs;
+    // It keeps its place among those of its rate, which may send it back to their line.
+    if (!attempt.rate || attempt.claims > 0) attempt.queuedAt = this.nowMs;
+    attempt.queuedAt ??= this.nowMs;
   }
 
   stopExecutor({ seq, job }: Attempt): boolean {
@@ -248,6 +251,7 @@ export class Turn extends Draft implements Internals {
       this.nowMs,
     );
     attempt.delayMs = retry?.delayMs ?? 0;
+    attempt.priority = node.priority ?? this.attempt(token.parent)?.priority;
     attempt.successes = successesThrough(latest) || undefined;
     try {
       this.checkVisit(node, attempt);
@@ -288,12 +292,7 @@ export class Turn extends Draft implements Internals {
     this.catchUp(attempt);
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
-    if (holdBack(this, attempt)) return;
-    if (attempt.lock && attempt.lock.stage !== "held") {
-      if (!attempt.lock.stage) attempt.queuedAt = this.nowMs;
-      attempt.lock = { ...attempt.lock, stage: "wanted" };
-      return;
-    }
+    if (holdBack(this, attempt) || joinLine(attempt, this.nowMs)) return;
     attempt.status = "running";
     attempt.enteredAt ??= this.nowMs;
     if (!attempt.job) attempt.startedAt ??= this.nowMs;

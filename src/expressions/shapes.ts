@@ -40,6 +40,10 @@ export function matching(pattern: RegExp, expected: string): z.ZodMiniString<str
   return z.string(expected).check(z.regex(pattern, expected));
 }
 
+export function share(expected: string): Shape {
+  return matching(/^(100|\d\d?(\.\d+)?) ?%$/, expected);
+}
+
 export function oneOf(...words: string[]): Shape {
   return z.enum(words, `one of ${words.join(", ")}`);
 }

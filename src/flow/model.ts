@@ -1,7 +1,7 @@
 // A compiled flow: the engine's graph, with the tasks and edges as they were written.
 import type { Graph } from "../engine/graph.ts";
 import type { Edge, Evaluate, Node } from "../engine/kind.ts";
-import type { Attempt, Lock } from "../engine/run.ts";
+import type { Attempt, Lock, Rate } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Field } from "./read/field.ts";
 
@@ -36,6 +36,7 @@ export interface Task {
   cleanup: Body | undefined;
   halves: Node[] | undefined;
   lock: Evaluate<Lock> | undefined;
+  rate: Evaluate<Rate> | undefined;
   /** The edges that leave it, as written. A split's are its branches. */
   links: Link[];
   /** For a split: its join, how many branches that needs if not all, and the tasks that lead to it. */

@@ -21,7 +21,7 @@ export type Receipt = {
   run?: string;
 };
 
-interface OpenLimits {
+export interface OpenLimits {
   nowMs: number;
   limit(name: string): Json;
   setLimit(name: string, state: Json): void;

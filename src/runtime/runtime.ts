@@ -49,6 +49,8 @@ import { Timers } from "./timers/timers.ts";
 import { fireTimer } from "./timers/wake.ts";
 
 const RUNS_PER_SLICE = 1000;
+/** For a server that left with a lock still to grant, and that nobody missed. */
+const ALL_LINES_MS = 60_000;
 
 export interface RuntimeOptions extends RetentionSettings {
   store: Store;
@@ -93,6 +95,8 @@ export class Runtime {
   private readonly watchers = new Watchers<RunSnapshot>();
   private readonly progressWatchers = new Watchers<RunProgress>();
   readonly cluster: Cluster;
+  /** When all lines were last looked at, and the last outage by then. */
+  private linesSeen: { atMs: number; outageAt: number } | undefined;
   /** Set in a namespace's view. */
   private readonly namespace?: string;
   /** An object, so that a change through any view shows in all. */
@@ -573,7 +577,9 @@ export class Runtime {
         this.dispatch.follow(live);
       if (heldFor !== storedHead?.heldFor) this.holds.notice(run.head);
       for (const message of messages) this.outbox.post(message);
-      if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
+      // Families and rates leave rows among the limits too.
+      if (messages.some(({ lineage }) => lineage) || live.journal.some(({ type }) => type === "grant"))
+        this.retention.sweepReceipts();
       try {
         const isPlain = run.head.status === storedHead?.status && run.head.forgotten === storedHead.forgotten;
         this.progressWatchers.tell(run.head.id, progressOf(live));
@@ -585,7 +591,13 @@ export class Runtime {
   }
 
   private async takeUpLocksAndTimers(): Promise<void> {
-    for (const name of await this.store.wantedLocks()) this.locks.stir(name);
+    // Whoever changes a line serves it, so the others matter only after a lost commit or a server's silence.
+    const [seen, atMs, outageAt] = [this.linesSeen, this.clock.now(), this.outages.lastAt];
+    if (seen?.outageAt !== outageAt || Math.abs(atMs - seen.atMs) >= ALL_LINES_MS) {
+      for (const name of await this.store.wantedLocks()) this.locks.stir(name);
+      this.linesSeen = { atMs, outageAt };
+    }
+    this.locks.notice((await this.store.nextRateWakes(1))[0]?.wakeAt);
     if (this.locks.needsBatch) void this.committer.drain();
     this.timers.look();
     this.holds.look();

@@ -1,7 +1,7 @@
 import type { Caller } from "../engine/run.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
 import { namespaceOf, shows, splitName } from "./full-names.ts";
-import { decode, encode, nameFor } from "./rows.ts";
+import { decode, encode, nameFor, priorityIn } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
 
@@ -41,19 +41,25 @@ export class AgentRecords {
     return new Map(rows.map(({ presence }) => decode<Presence>("presence", presence)).map((each) => [each.name, each]));
   }
 
-  /** The queues that have an attempt to claim. Each page begins at the next queue, so no backlog is read through. */
+  /** The queues that have an attempt to claim. */
   async readyQueues(): Promise<string[]> {
-    const text = `SELECT queue FROM attempts WHERE queue > ? AND queue < 'A' AND turn IS NOT NULL
+    return [...(await this.topPriorities()).keys()];
+  }
+
+  /** Of each such queue. Each page begins at the next queue, so no backlog is read through. */
+  async topPriorities(): Promise<Map<string, number>> {
+    const text = `SELECT queue, turn FROM attempts WHERE queue > ? AND queue < 'A' AND turn IS NOT NULL
       ORDER BY queue, turn LIMIT ${PAGE}`;
-    const queues = new Set<string>();
+    const queues = new Map<string, number>();
     for (let after: string | undefined = "?"; after !== undefined; ) {
-      const rows: { queue: string }[] = await this.sql.query(text, after);
-      for (const { queue } of rows) queues.add(queue);
+      const rows: { queue: string; turn: string }[] = await this.sql.query(text, after);
+      for (const { queue, turn } of rows) if (!queues.has(queue)) queues.set(queue, priorityIn(turn));
       after = rows[PAGE - 1]?.queue;
     }
-    const all = Array.from(queues, (key) => nameFor(undefined, key));
-    if (this.namespace === undefined) return all;
-    return all.filter((queue) => shows(this.namespace, namespaceOf(queue))).map((queue) => splitName(queue)[1]);
+    const all = Array.from(queues, ([key, priority]) => [nameFor(undefined, key), priority] as const);
+    if (this.namespace === undefined) return new Map(all);
+    const own = all.filter(([queue]) => shows(this.namespace, namespaceOf(queue)));
+    return new Map(own.map(([queue, priority]) => [splitName(queue)[1], priority]));
   }
 
   /** The attempts that one holder has claimed, with the versions at which they and their runs last changed. */

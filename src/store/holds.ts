@@ -15,10 +15,10 @@ export class HoldReader {
     return this.read<{ id: string }>(sql, after, limit);
   }
 
-  /** A page of a namespace's running runs. `in_line` is 1 if something in one waits in a queue or for a lock. */
+  /** A page of a namespace's running runs. `in_line` is 1 if something in one waits in a queue or a line. */
   running(namespace: string, after: string, limit: number): Promise<(HoldRow & { in_line: number })[]> {
     return this.read<{ id: string; in_line: number }>(
-      `SELECT id, namespace, flow, CASE WHEN lock_stage = 'wanted' OR EXISTS (
+      `SELECT id, namespace, flow, CASE WHEN line_name IS NOT NULL OR EXISTS (
          SELECT 1 FROM attempts a WHERE a.run_id = runs.id AND a.queued_at IS NOT NULL) THEN 1 ELSE 0 END AS in_line
        FROM runs WHERE namespace = ? AND status = 'running' AND id > ? ORDER BY id LIMIT ?`,
       namespace,

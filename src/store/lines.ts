@@ -1,3 +1,4 @@
+import { runId } from "../engine/ids.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Caller } from "../engine/run.ts";
 import type { Connection } from "./database.ts";
@@ -10,6 +11,9 @@ export interface Asker extends Caller {
   task: string | null;
 }
 
+/** `since` is when an attempt asked, or a run was made. */
+type Place = Caller & { priority: number; since: number };
+
 interface LockLine {
   name: string;
   held: number;
@@ -19,9 +23,10 @@ interface LockLine {
 }
 
 const ASKERS = `(
-  SELECT a.lock_name, a.lock_stage, a.run_id AS run, a.seq AS attempt, a.queued_at AS since, r.flow, a.shown_name AS task
-    FROM attempts a JOIN runs r ON r.id = a.run_id WHERE a.lock_name IS NOT NULL
-  UNION ALL SELECT lock_name, lock_stage, id, 0, created_at, flow, NULL FROM runs WHERE lock_name IS NOT NULL
+  SELECT a.lock_name, a.lock_stage, a.run_id AS run, a.seq AS attempt, a.queued_at AS since, r.flow, a.shown_name AS task,
+    COALESCE(a.priority, 0) AS priority FROM attempts a JOIN runs r ON r.id = a.run_id WHERE a.lock_name IS NOT NULL
+  UNION ALL SELECT lock_name, lock_stage, id, 0, created_at, flow, NULL, COALESCE(priority, 0) FROM runs
+    WHERE lock_name IS NOT NULL
 ) askers`;
 
 /** Shows an operator what waits on the queues and for the locks. */
@@ -70,8 +75,8 @@ export class Lines {
     const rows = await this.sql.query<Asker & { lock_name: string; lock_stage: string; total: number }>(
       `SELECT * FROM (
          SELECT askers.*, COUNT(*) OVER (PARTITION BY lock_name, lock_stage) AS total,
-           ROW_NUMBER() OVER (PARTITION BY lock_name, lock_stage ORDER BY since, run, attempt) AS place FROM ${ASKERS}
-         WHERE ${own}
+           ROW_NUMBER() OVER (PARTITION BY lock_name, lock_stage ORDER BY priority DESC, since, run, attempt) AS place
+         FROM ${ASKERS} WHERE ${own}
        ) placed WHERE place <= ? ORDER BY lock_name, place`,
       ...values,
       limit,
@@ -93,18 +98,17 @@ export class Lines {
     return [...locks.values()];
   }
 
-  /** Counts from 1. */
-  async placeInLine(name: string, { run, attempt }: Caller): Promise<number> {
-    const [row] = await this.sql.query<{ place: number }>(
-      `SELECT place FROM (
-         SELECT run, attempt, ROW_NUMBER() OVER (ORDER BY since, run, attempt) AS place FROM ${ASKERS}
-         WHERE lock_stage = 'wanted' AND lock_name = ?
-       ) placed WHERE run = ? AND attempt = ?`,
-      keyFor(this.namespace, name),
-      run,
-      attempt,
+  /** In the line for a lock or a rate. It counts from 1, and reads only the index of those that are ahead. */
+  async placeInLine(name: string, { run, attempt, priority, since }: Place): Promise<number> {
+    const key = keyFor(this.namespace, name);
+    const ahead = "line_name = ? AND priority >= ? AND (priority > ? OR";
+    const [row] = await this.sql.query<{ ahead: number }>(
+      `SELECT (SELECT COUNT(*) FROM attempts WHERE ${ahead} (queued_at, run_id, seq) < (?, ?, ?)))
+         + (SELECT COUNT(*) FROM runs WHERE ${ahead} id < ?)) AS ahead`,
+      ...[key, priority, priority, since, run, attempt],
+      ...[key, priority, priority, attempt === 0 ? run : runId(since, "")],
     );
-    return Number(row?.place ?? 1);
+    return Number(row?.ahead ?? 0) + 1;
   }
 
   async holders(names: string[]): Promise<Asker[]> {

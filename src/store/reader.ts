@@ -2,7 +2,7 @@ import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
 import { shows, unlessDefault } from "./full-names.ts";
-import { couldBeId, decode, keyFor, lengthOf } from "./rows.ts";
+import { couldBeId, decode, keyFor, lengthOf, nameFor } from "./rows.ts";
 import { findKeyedRun, type KeyedRun } from "./run-labels.ts";
 import type { RunStamp } from "./run-records.ts";
 
@@ -129,6 +129,13 @@ export class Reader {
       if (rows.length < QUEUED_PER_LOOK) break;
     }
     return queues.filter((queue) => ready.has(this.key(queue)));
+  }
+
+  /** The rates that hold a line back, by full name, in the order in which they will have room. */
+  async nextRateWakes(limit: number): Promise<{ name: string; wakeAt: number }[]> {
+    const sql = "SELECT name, wake_at FROM limits WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
+    const rows = await this.sql.query<{ name: string; wake_at: number }>(sql, limit);
+    return rows.map((row) => ({ name: nameFor(undefined, row.name), wakeAt: row.wake_at }));
   }
 
   async readLimits(names: string[]): Promise<Map<string, Json>> {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
+import { type Asker, lineOf, priorityOf } from "../engine/lines.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, newJob, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
@@ -31,6 +32,8 @@ export const RUNS = tableOf<[Commit]>(
     held: ({ head }) => head.heldFor && head.id,
     lock_name: ({ head }) => lockKey(head, head),
     lock_stage: ({ head }) => lockStage(head),
+    line_name: ({ head }) => lineKey(head, head),
+    priority: ({ head }) => head.priority,
     flow_version: ({ head }) => head.flowVersion,
     dialect: ({ head }) => head.dialect,
     definition: ({ head }) => head.definition,
@@ -64,23 +67,24 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     run_id: (_, { head }) => head.id,
     seq: ({ after }) => after.seq,
     version: (_, { run }) => run.version,
-    // One that sits out a delay counts towards its queue's size, but is in no lane.
+    // One that sits out a delay counts towards its queue's size, but is in no lane. A rate's line is no part of a queue.
     queue({ after }, { head }) {
-      const queue = after.status === "queued" || after.status === "waiting" ? queueOf(after, head) : undefined;
+      const isWaiting = after.status === "waiting" && after.rate?.stage !== "wanted";
+      const queue = after.status === "queued" || isWaiting ? queueOf(after, head) : undefined;
       return queue === undefined ? null : queueKey(queue, after.job?.executor !== undefined);
     },
     lane: ({ after }, { head, run }) =>
       after.status === "queued" ? laneOf(after, head, run.head.labels?.hasSecrets) : null,
-    priority: ({ after }, { head }) => (after.status === "queued" ? head.priority : null),
+    priority: ({ after }, { head }) => (after.status === "queued" || lineOf(after) ? priorityOf(after, head) : null),
     turn: ({ after }, { head }) =>
-      after.status === "queued" && after.job?.executor !== undefined ? turnOf(head, after.seq) : null,
-    queued_at: ({ after }) =>
-      after.status === "queued" || lockStage(after) === "wanted" ? (after.queuedAt ?? after.updatedAt) : null,
+      after.status === "queued" && after.job?.executor !== undefined ? turnOf(head, after) : null,
+    queued_at: ({ after }) => (after.status === "queued" || lineOf(after) ? (after.queuedAt ?? after.updatedAt) : null),
     updated_at: ({ after }) => after.updatedAt,
     wake_at: ({ after }) => after.wakeAt,
     server: ({ after }) => after.job?.server,
     lock_name: ({ after }, { head }) => lockKey(after, head),
     lock_stage: ({ after }) => lockStage(after),
+    line_name: ({ after }, { head }) => lineKey(after, head),
     started_at: ({ after }) => after.startedAt,
     shown_status: ({ labels }) => labels?.status,
     shown_type: ({ labels }) => keyOrNull(labels?.type),
@@ -189,6 +193,16 @@ function lockKey(asker: Attempt | RunHead, { namespace }: RunHead): string | und
   return asker.lock && lockStage(asker) && keyIn(namespace, asker.lock.name);
 }
 
+function lineKey(asker: Asker, { namespace }: RunHead): string | undefined {
+  const line = lineOf(asker);
+  return line && keyIn(namespace, line.name);
+}
+
+/** The full name of a run's lock or rate as the store gives it back, so that a long one is not taken for two. */
+export function limitName({ namespace }: RunHead, name: string): string {
+  return nameFor(undefined, keyIn(namespace, name));
+}
+
 /** Ids come from callers too, and a database may refuse text that could not be one. */
 export function couldBeId(text: string): boolean {
   return /^[\w-]{1,64}$/.test(text);
@@ -241,15 +255,26 @@ export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): L
 /** No key has a tab, and it sorts before all that keys have. */
 export const TURN_SEPARATOR = "\t";
 /** How many parts come before the attempt's number. */
-export const TURN_PARTS = 3;
+export const TURN_PARTS = 4;
 /** With the namespace before it, it fits the column, and JavaScript sorts it as the databases do. */
 const TURN_NAME = /^[ -~]{1,137}$/;
 
-/** An attempt's place among those that wait for an executor. Slots go round namespaces, flows or `extra.turn`, and runs. */
-export function turnOf({ id, namespace, flow, extra }: RunHead, seq: number): string {
+/** A turn has this less the priority, so that all have ten digits and the highest sorts first. */
+const TURN_RANK = 5_000_000_000;
+
+/**
+ * An attempt's place among those that wait for an executor. Slots go round namespaces, and at the highest priority there,
+ * round flows or `extra.turn`, and runs.
+ */
+export function turnOf(head: RunHead, attempt: Attempt): string {
+  const { id, namespace, flow, extra } = head;
   const key = nameKey(typeof extra.turn === "string" ? extra.turn : flow);
   const name = TURN_NAME.test(namespace + key) ? key : createHash("sha256").update(key).digest("hex");
-  return [namespace, name, id, 100_000_000 + seq].join(TURN_SEPARATOR);
+  return [namespace, TURN_RANK - priorityOf(attempt, head), name, id, 100_000_000 + attempt.seq].join(TURN_SEPARATOR);
+}
+
+export function priorityIn(turn: string): number {
+  return TURN_RANK - Number(turn.split(TURN_SEPARATOR)[1]);
 }
 
 /** A name that has this key. For one that was too long, that is its shortened form. */

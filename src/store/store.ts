@@ -188,13 +188,14 @@ export class Store extends SharedStore {
     );
   }
 
-  /** The full names of the locks that someone waits for. */
+  /** The full names of the locks and rates that someone waits for, but for those that have a wake time. */
   async wantedLocks(): Promise<string[]> {
-    const wanted = "WHERE lock_name IS NOT NULL AND lock_stage = 'wanted'";
-    const rows = await this.sql.query<{ lock_name: string }>(
-      `SELECT lock_name FROM attempts ${wanted} UNION SELECT lock_name FROM runs ${wanted}`,
+    const names = (table: string): string => `SELECT DISTINCT line_name FROM ${table} WHERE line_name IS NOT NULL`;
+    const rows = await this.sql.query<{ line_name: string }>(
+      `SELECT line_name FROM (${names("attempts")} UNION ${names("runs")}) wanted
+       WHERE NOT EXISTS (SELECT 1 FROM limits WHERE name = line_name AND wake_at IS NOT NULL)`,
     );
-    return rows.map((row) => nameFor(undefined, row.lock_name));
+    return rows.map((row) => nameFor(undefined, row.line_name));
   }
 
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */

@@ -40,8 +40,8 @@ const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "
 const LIMITS: Table = {
   name: "limits",
   key: ["name"],
-  columns: ["state", "run_id", "expires_at"],
-  kept: ["state", "run_id", "expires_at"],
+  columns: ["state", "run_id", "expires_at", "wake_at"],
+  kept: ["state", "run_id", "expires_at", "wake_at"],
 };
 const CATALOG_EDITS: Table = {
   name: "catalog_edits",
@@ -273,7 +273,7 @@ export class Transaction extends Reader {
     // Writing each row makes the missing ones, and holds them all.
     await this.sql.upsert(
       LIMITS,
-      keys.map((key) => [key, null, null, null]),
+      keys.map((key) => [key, null, null, null, null]),
     );
     return this.readLimits(names);
   }
@@ -287,7 +287,8 @@ export class Transaction extends Reader {
       else {
         const owner = member(state, "run") ?? state;
         const run = typeof owner === "string" && couldBeId(owner) ? owner : null;
-        rows.push([this.key(name), stringifyJson(state), run, asNumber(member(state, "expiresAt")) ?? null]);
+        const times = ["expiresAt", "wakeAt"].map((key) => asNumber(member(state, key)) ?? null);
+        rows.push([this.key(name), stringifyJson(state), run, ...times]);
       }
     }
     if (rows.length > 0) await this.sql.upsert(LIMITS, rows);
@@ -296,20 +297,22 @@ export class Transaction extends Reader {
 
   /** Gives how many it deleted. */
   async deleteExpiredLimits(atMs: number, limit: number): Promise<number> {
-    const sql = `SELECT name FROM limits WHERE expires_at < ? ORDER BY expires_at LIMIT ? ${this.unlessHeld}`;
+    const sql = `SELECT name FROM limits WHERE expires_at < ? AND wake_at IS NULL
+      ORDER BY expires_at LIMIT ? ${this.unlessHeld}`;
     const names = (await this.sql.query<{ name: string }>(sql, atMs, limit)).map(({ name }) => name);
     if (names.length > 0) await this.deleteAmong("limits", "name", names);
     return names.length;
   }
 
-  /** The first in line for a lock. Attempt 0 is a run itself. */
+  /** The first in line for a lock or a rate. Attempt 0 is a run itself. */
   peekLock(name: string, limit: number): Promise<Caller[]> {
-    const wanted = "WHERE lock_name = ? AND lock_stage = 'wanted'";
     return this.sql.query<Caller>(
       `SELECT run, attempt FROM (
-         SELECT * FROM (SELECT run_id AS run, seq AS attempt, queued_at AS since FROM attempts ${wanted} ORDER BY queued_at LIMIT ?) a
-         UNION ALL SELECT * FROM (SELECT id, 0, created_at FROM runs ${wanted} ORDER BY id LIMIT ?) r
-       ) line ORDER BY since, run, attempt LIMIT ?`,
+         SELECT * FROM (SELECT run_id AS run, seq AS attempt, priority, queued_at AS since FROM attempts
+           WHERE line_name = ? ORDER BY priority DESC, queued_at, run_id, seq LIMIT ?) a
+         UNION ALL SELECT * FROM (SELECT id, 0, priority, created_at FROM runs
+           WHERE line_name = ? ORDER BY priority DESC, id LIMIT ?) r
+       ) line ORDER BY priority DESC, since, run, attempt LIMIT ?`,
       ...[this.key(name), limit, this.key(name), limit, limit],
     );
   }

@@ -1,4 +1,5 @@
 import { attemptId } from "../../src/engine/ids.ts";
+import { waitsFor } from "../../src/engine/lines.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { lockStage } from "../../src/store/rows.ts";
@@ -209,7 +210,7 @@ export class Auditor {
     // A child that is brought back reopens its parent's row, wherever that row's token has gone since.
     const mayBeInTwoPlaces = this.revived.has(head.id);
     const holders = all.filter(({ exit }) => exit === undefined);
-    const isIdle = hasEnded(head.status) || head.lock?.stage === "wanted";
+    const isIdle = hasEnded(head.status) || waitsFor(head) !== undefined;
     // A wide run may have none while its timer has yet to put tokens back, or to end it.
     const awaitsTimer = !isIdle && head.sweep && (head.sweep.revival || head.stopping) && head.wakeAt !== undefined;
     if (isIdle !== (holders.length === 0) && !awaitsTimer)
@@ -230,8 +231,9 @@ export class Auditor {
 
   private checkAdmission({ head }, { type, attempt, at }, commitsBefore) {
     if (type !== "claim" && type !== "grant") return;
-    const { lock, rate } = (attempt === 0 ? head : this.stored(head.id, attempt)) ?? {};
-    if (type === "claim" && rate) this.checkRate(rate, at);
+    const { lock, job, rate = job?.rate } = (attempt === 0 ? head : this.stored(head.id, attempt)) ?? {};
+    // No workload has both a lock and a rate on what needs no claim, so its one grant is its beginning.
+    if (rate && type === (job ? "claim" : "grant")) this.checkRate(rate, at);
     if (type === "claim" || !lock) return;
     this.world.count("lock granted");
     if (lock.rate) this.checkRate(lock.rate, at);

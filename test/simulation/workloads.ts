@@ -78,6 +78,17 @@ tasks:
 tasks:
   first: { run: settle, lock: ledger, retry: { attempts: 2 } }
   second: { run: settle, retry: { attempts: 2 } }`,
+  paced: `
+rate: { name: starts, limit: 2, per: 500ms }
+priority: 1
+tasks:
+  ask: { worker: { queue: work, lease: 1s }, rate: &partner { name: partner, limit: 2, per: 400ms }, priority: 2 }
+  note: { set: { noted: true }, rate: *partner }
+  send:
+    run: build
+    lock: ledger
+    rate: *partner
+    retry: { attempts: 2, delay: 50ms, jitter: 50%, if: tasks.send.status == "failed" }`,
   leaf: `
 ${CALLED}
 tasks:
@@ -147,7 +158,7 @@ const workflow = (name, queue = "work", extra = {}) => ({
 
 /** What clients start, and the queues that then need workers. */
 export const WORKLOADS = [
-  ...["chain", "race", "cycle", "guarded"].map((name) => flow(name, "work")),
+  ...["chain", "race", "cycle", "guarded", "paced"].map((name) => flow(name, "work")),
   ...["executors", "both", "calls", "impatient", "items", "punctual", "careful"].map((name) => flow(name)),
   ...["forks", "loop", "queued", "exclusive", "family", "shares", "jealous", "hurried"].map((name) => workflow(name)),
   ...["RETURN_EXISTING", "FAIL", "FAIL_ON_RUNNING"].map((strategy) => workflow("single", "work", keyed(strategy))),

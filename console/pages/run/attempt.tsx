@@ -113,6 +113,7 @@ function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
       ? `${child} in the namespace ${attempt.childNamespace}`
       : child && <Link href={runHref(child)}>{child}</Link>,
     Lock: lock && `${lock.name}, ${lock.stage}`,
+    "Waits for the rate": attempt.rate,
     Signal: signal,
     "By hand": resolved && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,
     Id: <code>{attempt.id}</code>,

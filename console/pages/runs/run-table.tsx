@@ -23,11 +23,12 @@ function Gist({ run: { status, error, input } }: { run: RunSummary }): ReactElem
   );
 }
 
-function Standing({ run: { status, lateAt, endedAt, lock } }: { run: RunSummary }): ReactElement {
+function Standing({ run: { status, lateAt, endedAt, lock, rate } }: { run: RunSummary }): ReactElement {
   return (
     <>
       <Status status={status} /> {lateAt && !endedAt && <Badge tone="warn">late</Badge>}{" "}
       {lock?.stage === "wanted" && <Badge tone="warn">waits for a lock</Badge>}
+      {rate !== undefined && <Badge tone="warn">waits for a rate</Badge>}
     </>
   );
 }

@@ -18,6 +18,7 @@ import type { Bodies } from "./body.ts";
 import { edgeOf } from "./edges.ts";
 import { flowExplainer } from "./explainer.ts";
 import { readLock } from "./lock.ts";
+import { readRate } from "./rate.ts";
 
 export function* compileGraph(
   root: Field,
@@ -60,6 +61,8 @@ export function* compileGraph(
     },
     vars: vars && values.firstVars(vars),
     lock: readLock(root.get("lock"), values),
+    rate: readRate(root.get("rate"), values),
+    priority: asNumber(root.get("priority")?.value),
     finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
     warnAt: (head) => (warnAfterMs === undefined ? undefined : timeUpAt(head, clockStart(head), warnAfterMs)),

@@ -24,7 +24,7 @@ export function* connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgo
     if (isWhole && links.length === 0) {
       split.key.report("split.empty", `The split has no branches. Add edges such as "${split.node.name} -> TASK".`);
     } else if (isWhole && join) checkNeed(join, counted);
-    split.node.kind = withEmptyOutput(splitKind(branches, join && needOf(join)), split.lock);
+    split.node.kind = withEmptyOutput(splitKind(branches, join && needOf(join)), split);
     split.node.edges = join ? [{ on: "completed", to: join.node }] : [];
     split.joined = join && joining && { join, need: needOf(join), leading: joining };
     if (join) split.node.deadline = earliest(timeoutOf(split.field), timeoutOf(join.field));

@@ -1,5 +1,5 @@
-import type { Deadline, Evaluate, Kind } from "../../engine/kind.ts";
-import type { Attempt, Lock } from "../../engine/run.ts";
+import type { Deadline, Kind } from "../../engine/kind.ts";
+import type { Attempt } from "../../engine/run.ts";
 import { timeUpAt } from "../../engine/standstills.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
@@ -26,6 +26,7 @@ import { readRetry, retryShape } from "../verbs/retry-policy.ts";
 import { VERBS } from "../verbs/table.ts";
 import { type Behaviour, type Context, MISTAKEN, type Verb } from "../verbs/verb.ts";
 import { lockShape, readLock } from "./lock.ts";
+import { priorityShape, rateShape, readRate } from "./rate.ts";
 
 type DeadlineOf = (open: Attempt) => Deadline | undefined;
 
@@ -36,6 +37,8 @@ const shapes = new Map<string, Shape>();
 export function guardKeys(task: Shape): Keys {
   return {
     lock: about("Waits its turn for a lock that all runs share, and holds it to its end.", lockShape()),
+    rate: about("Waits so that only so many of this name begin in any such time, across all runs.", rateShape()),
+    priority: about("Higher goes first in queues, and in lines for locks and rates. Default: 0.", priorityShape()),
     warn_after: about("Counts as late after this long, and goes on.", TIME_LIMIT),
     finally: about("Tasks that run in order however it ends, cancel included.", mapOf(task, NAME)),
   };
@@ -82,17 +85,21 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
   const inside = known?.inside?.(setting);
   const body = inside && (yield* levels.container(setting.get("tasks"), setting.get("edges"), inside.item));
   const behaviour = compileVerb(key.text, verb ?? "", field, body ? { ...context, body } : context);
-  const policy = readRetry(field.get("retry"));
+  const policyFor = readRetry(field.get("retry"), context.values);
   const section = field.get("finally");
   const cleanup = section && (yield* levels.cleanup(section, verb === "group" ? body : undefined));
-  const lock = readLock(field.get("lock"), context.values);
+  const lines = {
+    lock: readLock(field.get("lock"), context.values),
+    rate: readRate(field.get("rate"), context.values),
+    halves: behaviour.halves,
+  };
   const isSecret = field.get("secret")?.value === true;
   if (isSecret) context.secretVerbs.add(verb);
   if (isSecret && (verb === "split" || verb === "join"))
     field.get("secret")?.report("value.invalid", `A ${verb} only passes outputs on. Mark the tasks that make them.`);
   const node: Task["node"] = {
     name: key.text,
-    kind: withEmptyOutput(withSecrecy(behaviour.kind, isSecret), lock),
+    kind: withEmptyOutput(withSecrecy(behaviour.kind, isSecret), lines),
     secretsOf: (outcome) => secretsOf(verb, outcome),
     finally: cleanup?.first,
     warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
@@ -100,12 +107,15 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     edges: [],
     joins: behaviour.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
-    retryDelayMs: (failed) =>
-      behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.job?.retryAfterMs),
+    priority: asNumber(field.get("priority")?.value),
+    retryDelayMs(failed, step, isSupposed) {
+      const policy = policyFor(failed, step, isSupposed);
+      return behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.job?.retryAfterMs);
+    },
     leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
-  return { key, field, verb, node, lock, links: [], body, halves: behaviour.halves, cleanup };
+  return { key, field, verb, node, ...lines, links: [], body, cleanup };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {
@@ -118,13 +128,15 @@ function compileVerb(task: string, name: string, field: Field, context: Context)
 }
 
 /** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */
-export function withEmptyOutput(kind: Kind, lock: Evaluate<Lock> | undefined): Kind {
+export function withEmptyOutput(kind: Kind, { lock, rate, halves }: Pick<Task, "lock" | "rate" | "halves">): Kind {
   return {
     ...kind,
     prepare(step, attempt) {
       step.update(attempt, { output: {} });
       if (lock) step.update(attempt, { lock: lock(step, attempt.token) });
       kind.prepare?.(step, attempt);
+      if (rate)
+        step.update(attempt, { rate: { ...rate(step, attempt.token), isQueued: Boolean(attempt.job ?? halves) } });
     },
   };
 }

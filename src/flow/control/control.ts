@@ -1,6 +1,7 @@
 import type { ControlContext, Revival } from "../../engine/graph.ts";
 import type { StepContext } from "../../engine/kind.ts";
 import { hasFailedItem, narrowRetry, progressOf } from "../../engine/kinds/containers.ts";
+import { waitsFor } from "../../engine/lines.ts";
 import { type Attempt, hasEnded, ROOT_TOKEN } from "../../engine/run.ts";
 import { tellEnded } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
@@ -30,7 +31,7 @@ function retry(
   if (command.op === "resume" && status === "succeeded" && parent) tellEnded(step, parent);
   const isNew = hasEnded(status) && !(command.op === "resume" && status === "succeeded");
   // The command comes a second time, once the run has its lock again.
-  const hasLockBack = !hasEnded(status) && !step.hasTokens() && lock?.stage === "held";
+  const hasLockBack = !hasEnded(status) && !step.hasTokens() && lock?.stage === "held" && !waitsFor(step.head);
   if (!isNew && !hasLockBack) return;
 
   step.setExtra({ retriedAt: step.nowMs });

@@ -65,7 +65,15 @@ export const copy: Verb = {
       );
       return {
         name: `${name}.${executor}`,
-        kind: { ...kind, tellsBegun: true },
+        kind: {
+          ...kind,
+          tellsBegun: true,
+          prepare(step, attempt) {
+            kind.prepare?.(step, attempt);
+            // The copy begins when its receiver does.
+            if (side === "to") step.update(attempt, { rate: step.attempt(attempt.token.parent)?.rate });
+          },
+        },
         edges: [],
         isNeverHeld: side === "from",
       };

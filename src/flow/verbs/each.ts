@@ -12,6 +12,7 @@ import {
   matching,
   NAME,
   settings,
+  share,
   TEXT,
   wholeNumber,
 } from "../../expressions/shapes.ts";
@@ -42,7 +43,7 @@ export const each: Verb = {
         ),
         tolerate: about(
           "How many items may fail. Default: none.",
-          either(TOLERATE_RULE, wholeNumber(0), matching(/^(100|\d\d?(\.\d+)?) ?%$/, TOLERATE_RULE)),
+          either(TOLERATE_RULE, wholeNumber(0), share(TOLERATE_RULE)),
         ),
         keep_going: about("Begins every item, even once it is sure to fail.", BOOLEAN),
         ...optional,

@@ -1,8 +1,22 @@
 import * as z from "zod/mini";
+import { hash } from "../../engine/ids.ts";
+import type { StepView } from "../../engine/kind.ts";
+import type { Attempt } from "../../engine/run.ts";
 import { MAX_DURATION_MS, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
-import { about, COUNT, DURATION, type Shape, settings } from "../../expressions/shapes.ts";
+import {
+  about,
+  BOOLEAN,
+  COUNT,
+  DURATION,
+  either,
+  type Shape,
+  STRING,
+  settings,
+  share,
+} from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
+import type { Values } from "../values/values.ts";
 
 /** Unless a task sets its longest delay, so that one wrong header cannot put a run off for years. */
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
@@ -18,19 +32,46 @@ export function retryShape(): Shape {
       delay: about("The wait before the second try. Default: none.", DURATION),
       backoff: about("Multiplies the wait after each try. Default: 1.", z.number(factor).check(z.minimum(1, factor))),
       max_delay: about("The longest wait.", DURATION),
+      jitter: about(
+        "How much each wait varies, either way. Default: 0%.",
+        share("a share from 0% to 100%, such as 20%"),
+      ),
+      if: about(
+        "JavaScript, with no ${{ }}, that must give true for another try.",
+        either("an expression", STRING, BOOLEAN),
+      ),
     },
   );
 }
 
-export function readRetry(retry: Field | undefined): RetryPolicy {
+/** Gives the policy for one failure. One that is only supposed has no result to ask the condition about. */
+export function readRetry(
+  retry: Field | undefined,
+  values: Values,
+): (failed: Attempt, step: StepView, isSupposed?: boolean) => RetryPolicy {
   const attempts = asNumber(retry?.get("attempts")?.value) ?? 1;
   const backoff = asNumber(retry?.get("backoff")?.value) ?? 1;
   const delayMs = parseDurationMs(retry?.get("delay")?.value) ?? 0;
   const maxDelayMs = parseDurationMs(retry?.get("max_delay")?.value);
-  return (triesUsed, retryAfterMs = 0) => {
-    if (triesUsed >= attempts) return undefined;
-    // The power may be infinite, and zero times that is no number.
-    const grownMs = delayMs === 0 ? 0 : Math.min(delayMs * backoff ** (triesUsed - 1), maxDelayMs ?? MAX_DURATION_MS);
-    return Math.max(Math.round(grownMs), Math.min(retryAfterMs, maxDelayMs ?? LONGEST_RETRY_AFTER_MS));
-  };
+  const longestMs = maxDelayMs ?? MAX_DURATION_MS;
+  const jitter = Number.parseFloat(retry?.get("jitter")?.text ?? "0") / 100;
+  const written = retry?.get("if");
+  const condition = written && values.condition(written);
+
+  function isWanted({ token }: Attempt, step: StepView): boolean {
+    const holds = condition?.(step, token) ?? true;
+    // What it read has decided no edge.
+    step.seen = undefined;
+    return holds;
+  }
+
+  return (failed, step, isSupposed) =>
+    (triesUsed, retryAfterMs = 0) => {
+      if (triesUsed >= attempts || !(isSupposed || isWanted(failed, step))) return undefined;
+      // The power may be infinite, and zero times that is no number.
+      const grownMs = delayMs === 0 ? 0 : Math.min(delayMs * backoff ** (triesUsed - 1), longestMs);
+      const [leastMs, mostMs] = [grownMs * (1 - jitter), Math.min(grownMs * (1 + jitter), longestMs)];
+      const variedMs = leastMs + ((mostMs - leastMs) * hash(`${failed.seq} ${step.head.id}`)) / 2 ** 32;
+      return Math.max(Math.round(variedMs), Math.min(retryAfterMs, maxDelayMs ?? LONGEST_RETRY_AFTER_MS));
+    };
 }

@@ -169,7 +169,7 @@ export class Dispatch {
               run: head.id,
               namespace: head.namespace,
               attempt,
-              turn: turnOf(head, attempt.seq),
+              turn: turnOf(head, attempt),
               ...terms,
               input,
               mask: maskOf(attempt.isSecret ? [EVERYTHING] : head.masks),

@@ -1,6 +1,6 @@
-import type { Caller } from "../../engine/run.ts";
-import { fullName } from "../../store/full-names.ts";
-import { lockStage } from "../../store/rows.ts";
+import { type Asker, lineOf } from "../../engine/lines.ts";
+import type { Caller, RunHead } from "../../engine/run.ts";
+import { limitName, lockStage } from "../../store/rows.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
 import type { Clock } from "../clock.ts";
@@ -8,21 +8,30 @@ import type { Batch } from "../commit/batch.ts";
 import type { LiveRun } from "../commit/live-run.ts";
 import { Unfinished } from "../evaluations.ts";
 import { Alarms } from "./alarms.ts";
-import { admit } from "./rates.ts";
+import { admit, setWakeTime, wakeTimeOf } from "./rates.ts";
 
 const GRANTS_PER_BATCH = 32;
 const LOCKS_PER_BATCH = 64;
+/** Stands among the names for all the rates whose stored wake time has come. No line has it. */
+const DUE_RATES = "";
 
-/** Grants locks in order of asking. Holders are counted from the attempts and runs themselves, so no counter can drift. */
+/**
+ * Serves the lines for locks and rates, by priority and then in order of asking. Holders are counted from the attempts
+ * and runs themselves, so no counter can drift. A line is looked at only when it has changed or its rate has room again.
+ */
 export class Locks {
   /** By full name, the locks that someone has asked for or let go since they were last looked at. */
   private readonly stirred = new Set<string>();
   private readonly inBatch = new Set<string>();
+  /** Of those in the batch, the ones whose wake time has come. */
+  private due = new Set<string>();
+  /** The earliest wake time that is known. One alarm serves all rates, however many there are. */
+  private wakeAt = Number.POSITIVE_INFINITY;
   private readonly alarms: Alarms;
 
   /** `wake` asks for a batch. */
   constructor(
-    clock: Clock,
+    private readonly clock: Clock,
     private readonly wake: () => void,
   ) {
     this.alarms = new Alarms(clock, (name) => this.lookAgain(name));
@@ -41,6 +50,13 @@ export class Locks {
     this.stirred.add(name);
   }
 
+  /** Is told of a rate's stored wake time. */
+  notice(wakeAt: number | undefined): void {
+    if (wakeAt === undefined || wakeAt >= this.wakeAt) return;
+    this.wakeAt = wakeAt;
+    this.alarms.set(DUE_RATES, Math.max(0, wakeAt - this.clock.now()));
+  }
+
   /** Who is first in line for each stirred lock. */
   async peek(transaction: Transaction): Promise<Map<string, Caller[]>> {
     for (const name of this.stirred) {
@@ -48,72 +64,95 @@ export class Locks {
       this.stirred.delete(name);
       this.inBatch.add(name);
     }
+    this.due = new Set(this.inBatch.has(DUE_RATES) ? await this.readDue(transaction) : []);
     const lines = new Map<string, Caller[]>();
-    for (const name of this.inBatch) {
-      const line = await transaction.peekLock(name, GRANTS_PER_BATCH);
-      if (line.length > 0) lines.set(name, line);
+    for (const name of new Set([...this.inBatch, ...this.due])) {
+      const line = name === DUE_RATES ? [] : await transaction.peekLock(name, GRANTS_PER_BATCH);
+      if (line.length > 0 || this.due.has(name)) lines.set(name, line);
     }
     return lines;
+  }
+
+  private async readDue(transaction: Transaction): Promise<string[]> {
+    const next = await transaction.nextRateWakes(LOCKS_PER_BATCH + 1);
+    const due = next.filter(({ wakeAt }) => wakeAt <= this.clock.now()).slice(0, LOCKS_PER_BATCH);
+    this.wakeAt = Number.POSITIVE_INFINITY;
+    this.notice(next[due.length]?.wakeAt);
+    return due.map(({ name }) => name);
   }
 
   /** Comes before all else in the batch, while the store's count of holders is still true. */
   async grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void> {
     batch.beginShare();
-    let hasGranted = false;
+    const share = { hasGranted: false };
     for (const [name, line] of lines) {
-      let holders = await batch.transaction.countLockHolders(name);
-      for (const { run, attempt } of line) {
-        if (batch.passedOver.has(run)) {
-          this.alarms.set(name, HELD_RETRY_MS);
-          break;
-        }
-        if (batch.left.has(run) || (hasGranted && batch.isSpent)) {
-          void Promise.resolve(batch.left.get(run)?.()).then(() => this.lookAgain(name));
-          break;
-        }
-        const live = batch.runs.get(run);
-        const asker = attempt === 0 ? live?.run.head : live?.run.attempt(attempt);
-        if (!live || !asker?.lock || lockStage(asker) !== "wanted") continue;
-        const { slots = Number.POSITIVE_INFINITY, rate } = asker.lock;
-        if (holders >= slots) break;
-        const waitMs = rate ? admit(batch, { ...rate, name }) : 0;
-        if (waitMs > 0) {
-          this.alarms.set(name, waitMs);
-          break;
-        }
-        try {
-          live.mayPutOff(batch.parts.evaluations, () => live.send({ type: "grant", attempt }));
-        } catch (error) {
-          if (!(error instanceof Unfinished)) throw error;
-          void error.done.then(() => this.lookAgain(name));
-          break;
-        }
-        hasGranted = true;
-        holders++;
-        if (holders < slots) this.stirred.add(name);
-      }
+      const waitMs = await this.serve(batch, name, line, share);
+      const wakeAt = waitMs > 0 ? batch.nowMs + waitMs : undefined;
+      // The line was read before its row was held, so another server may have set that time for someone who came later.
+      if (wakeAt === undefined && wakeTimeOf(batch, name) !== undefined) this.stirred.add(name);
+      setWakeTime(batch, name, wakeAt);
+      this.notice(wakeAt);
     }
+  }
+
+  /** Returns how long the line's rate holds the rest of it back, or 0. */
+  private async serve(batch: Batch, name: string, line: Caller[], share: { hasGranted: boolean }): Promise<number> {
+    let holders = await batch.transaction.countLockHolders(name);
+    for (const { run, attempt } of line) {
+      if (batch.passedOver.has(run)) {
+        this.alarms.set(name, HELD_RETRY_MS);
+        break;
+      }
+      if (batch.left.has(run) || (share.hasGranted && batch.isSpent)) {
+        void Promise.resolve(batch.left.get(run)?.()).then(() => this.lookAgain(name));
+        break;
+      }
+      const live = batch.runs.get(run);
+      const asker = attempt === 0 ? live?.run.head : live?.run.attempt(attempt);
+      if (!live || !asker || nameOfLine(asker, live.run.head) !== name) continue;
+      const { slots = Number.POSITIVE_INFINITY, rate } = lineOf(asker) ?? {};
+      if (holders >= slots) break;
+      const before = batch.limit(name);
+      const waitMs = rate ? admit(batch, { ...rate, name }, asker.rate?.isQueued ? "pass" : "start") : 0;
+      if (waitMs > 0) return waitMs;
+      try {
+        live.mayPutOff(batch.parts.evaluations, () => live.send({ type: "grant", attempt }));
+      } catch (error) {
+        if (!(error instanceof Unfinished)) throw error;
+        batch.setLimit(name, before);
+        void error.done.then(() => this.lookAgain(name));
+        break;
+      }
+      share.hasGranted = true;
+      holders++;
+      if (holders < slots) this.stirred.add(name);
+    }
+    return 0;
   }
 
   committed(): void {
     this.inBatch.clear();
   }
 
-  /** Returns the runs that have just asked for a lock. */
+  /** Returns the runs that have just asked for a lock or a rate. */
   stirChanged(changed: LiveRun[]): Set<string> {
     const asking = new Set<string>();
     for (const { storedHead, run, attempts } of changed) {
-      for (const { before, after } of [{ before: storedHead, after: run.head }, ...attempts.values()]) {
-        const stage = lockStage(after);
-        if (!after.lock || stage === "held" || stage === (before && lockStage(before))) continue;
-        this.stirred.add(fullName(run.head.namespace, after.lock.name));
-        if (stage === "wanted") asking.add(run.head.id);
+      const { head } = run;
+      for (const { before, after } of [{ before: storedHead, after: head }, ...attempts.values()]) {
+        const [was, is] = [before && nameOfLine(before, head), nameOfLine(after, head)];
+        if (was !== is) for (const name of [was, is]) if (name !== undefined) this.stirred.add(name);
+        if (was !== is && is !== undefined) asking.add(head.id);
+        if (before?.lock && lockStage(before) === "held" && lockStage(after) !== "held")
+          this.stirred.add(limitName(head, before.lock.name));
       }
     }
     return asking;
   }
 
   failed(): void {
+    // No later wake time may put that alarm off.
+    if (this.inBatch.has(DUE_RATES) || this.stirred.has(DUE_RATES)) this.wakeAt = 0;
     for (const name of [...this.inBatch, ...this.stirred]) this.alarms.set(name, RETRY_MS);
     this.inBatch.clear();
     this.stirred.clear();
@@ -122,4 +161,9 @@ export class Locks {
   stop(): void {
     this.alarms.stop();
   }
+}
+
+function nameOfLine(asker: Asker, head: RunHead): string | undefined {
+  const line = lineOf(asker);
+  return line && limitName(head, line.name);
 }

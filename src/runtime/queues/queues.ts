@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
+import { priorityOf } from "../../engine/lines.ts";
 import type { Rate } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
-import { fullName, namespaceOf } from "../../store/full-names.ts";
-import { laneOf, queueOf } from "../../store/rows.ts";
+import { namespaceOf } from "../../store/full-names.ts";
+import { laneOf, limitName, queueOf } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
 import type { QueuedAttempt } from "../../store/transaction.ts";
 import type { PollRequest } from "../change.ts";
@@ -58,6 +59,8 @@ export class Queues {
   private paid = new Set<Poll>();
   /** How many attempts each queue is read past, since their runs cannot be read or are being loaded. */
   private readonly stuck = new LRUCache<string, number>({ max: MAX_POLLS });
+  /** How many attempts each queue has just sent back to their rates' lines. The next read takes twice as many. */
+  private readonly throttled = new LRUCache<string, number>({ max: MAX_POLLS });
   /** The polls that have receipts, in the order in which they are looked up. */
   private readonly withReceipts = new Set<Poll>();
   /** For the queues that a rate limit holds back. */
@@ -203,7 +206,7 @@ export class Queues {
     const waiting = this.waiting.get(queue);
     for (const [lane, { demand }] of [...(waiting?.lanes ?? [])]) {
       const stuck = this.stuck.get(queue) ?? 0;
-      const limit = Math.min(demand, PER_BATCH.offers) + stuck;
+      const limit = Math.min(demand + 2 * (this.throttled.get(queue) ?? 0), PER_BATCH.offers) + stuck;
       const sharers = lane === "executor" ? [...(waiting?.sharing ?? [])] : [];
       const sharings = sharers.flatMap(({ request }) => request.sharing ?? []);
       let stored: QueuedAttempt[] = [];
@@ -226,7 +229,8 @@ export class Queues {
   /** Says whether the queue has more to offer: in the next batch, or once some of its runs have been loaded. */
   private handOut(batch: Batch, queue: string, round: Round, wasRead: boolean): "done" | "more" | "loading" {
     const { offers, polls } = round;
-    const heldBackMs = claimFor(polls, offers, batch);
+    const { heldBackMs, throttled } = claimFor(polls, offers, batch);
+    this.throttled.set(queue, throttled || undefined);
     this.turns.note(batch, queue, offers);
     const waiting = this.waiting.get(queue);
     for (const repeat of writeReceipts(polls, waiting, batch)) this.serving.add(repeat);
@@ -256,7 +260,7 @@ export class Queues {
     // What was read may have ended in this very batch, with more stored behind it.
     const hasMoved = stuck > known || offers.some(({ run }) => batch.runs.has(run));
     const hasMore = round.isCutShort && hasMoved && offers.some(isWanted);
-    if (hasMore || offers.some((offer) => isWanted(offer) && isLeftOver(offer))) return "more";
+    if (hasMore || throttled > 0 || offers.some((offer) => isWanted(offer) && isLeftOver(offer))) return "more";
     return loads.length > 0 ? "loading" : "done";
   }
 
@@ -273,7 +277,13 @@ export class Queues {
         const queue = after.status === "queued" ? queueOf(after, head) : undefined;
         const lane = laneOf(after, head, live.graph.secrets !== undefined);
         if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
-        const offer = { run, attempt: after.seq, lane, priority: head.priority, queuedAt: after.queuedAt ?? 0 };
+        const offer = {
+          run,
+          attempt: after.seq,
+          lane,
+          priority: priorityOf(after, head),
+          queuedAt: after.queuedAt ?? 0,
+        };
         if (!offers.get(queue)?.push(offer)) offers.set(queue, [offer]);
       }
     }
@@ -353,8 +363,9 @@ function firstOf<T>(items: Set<T>, count: number): T[] {
 
 /** Under its full name. */
 function rateOf(run: RunView | undefined, attempt: number): Rate | undefined {
-  const rate = run?.attempt(attempt)?.job?.rate;
-  return rate && { ...rate, name: fullName(run?.head.namespace, rate.name) };
+  const found = run?.attempt(attempt);
+  const rate = found?.rate ?? found?.job?.rate;
+  return run && rate && { ...rate, name: limitName(run.head, rate.name) };
 }
 
 function receiptsOf(polls: Poll[]): string[] {
@@ -385,10 +396,10 @@ function writeReceipts(polls: Poll[], waiting: QueuePolls | undefined, batch: Ba
   return repeats;
 }
 
-/** Returns how long a rate limit holds the rest of the queue back, or 0. */
-function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number {
+/** An attempt whose own rate has no room goes back to that line. The queue's rate holds all the rest of it back. */
+function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): { heldBackMs: number; throttled: number } {
   const open = ablePolls(polls, batch);
-  let hasClaimed = false;
+  let [hasClaimed, throttled] = [false, 0];
   for (const offer of offers) {
     if (open.length === 0) break;
     const live = batch.runs.get(offer.run);
@@ -397,10 +408,20 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     if (!live || !poll || offered?.status !== "queued") continue;
     const bytes = weigh(offered.input) + weigh(offered.output);
     // A poll that has begun is filled unless others would wait for it, and each queue serves one with what is light.
-    if (poll.claimed.length > 0 ? batch.hasManyRows : (hasClaimed || bytes > LIGHT_BYTES) && batch.isSpent) break;
+    if (
+      poll.claimed.length > 0
+        ? batch.hasManyRows
+        : (hasClaimed || throttled > 0 || bytes > LIGHT_BYTES) && batch.isSpent
+    )
+      break;
     const rate = rateOf(live.run, offer.attempt);
-    const waitMs = rate ? admit(batch, rate) : 0;
-    if (waitMs > 0) return waitMs;
+    const waitMs = rate ? admit(batch, rate, "claim") : 0;
+    if (waitMs > 0 && !offered.rate) return { heldBackMs: waitMs, throttled };
+    if (waitMs > 0) {
+      live.send({ type: "throttle", attempt: offer.attempt });
+      throttled++;
+      continue;
+    }
     const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
     const attempt = live.run.attempt(offer.attempt) ?? offered;
@@ -417,5 +438,5 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     batch.spend(bytes);
     if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);
   }
-  return 0;
+  return { heldBackMs: 0, throttled };
 }

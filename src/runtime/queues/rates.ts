@@ -1,6 +1,5 @@
 import type { Rate } from "../../engine/run.ts";
-import { member } from "../../expressions/json.ts";
-import type { Batch } from "../commit/batch.ts";
+import type { OpenLimits } from "../receipts.ts";
 
 /** Uses within one slice of the window share an entry, which keeps the row small at any rate. */
 const SLICES = 100;
@@ -9,27 +8,87 @@ const AHEAD_MS = 60_000;
 
 type Use = [lastAtMs: number, count: number];
 
-/** Counts one use against a sliding window and returns 0, or returns how long until there is room. The limit must be open. */
-export function admit(batch: Batch, { name, count, windowMs }: Rate): number {
-  const { nowMs } = batch;
+/** A rate's row among the limits. */
+type RateState = {
+  /** When attempts began. */
+  uses?: Use[];
+  /** When attempts left the line for a queue, in which they have yet to be claimed. */
+  passes?: Use[];
+  /** Flows may give one name different windows, and none must lose its history to a shorter one. */
+  longestMs?: number;
+  /** When its line can next be served. */
+  wakeAt?: number;
+};
+
+/**
+ * What asks for room. Work that a queue hands out has a `pass` from the line first, which keeps its room for one window,
+ * and begins with its `claim`. So it cannot begin in a burst, however long it was queued. Other work has a `start`.
+ */
+export type Admission = "start" | "pass" | "claim";
+
+function stateOf(limits: OpenLimits, name: string): RateState {
+  const stored = limits.limit(name) ?? {};
+  // Release 0.1.0 stored the list alone.
+  return (Array.isArray(stored) ? { uses: stored } : stored) as RateState;
+}
+
+/** Counts one against a sliding window and returns 0, or returns how long until there is room. The limit must be open. */
+export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admission: Admission): number {
+  const { nowMs } = limits;
+  const state = stateOf(limits, name);
+  const longestMs = Math.max(windowMs, state.longestMs ?? 0);
+  const keep = (uses: Use[], passes: Use[]): void =>
+    limits.setLimit(name, { ...state, uses, passes, longestMs, expiresAt: nowMs + AHEAD_MS + 2 * longestMs });
+  const aheadMs = Math.max(state.uses?.at(-1)?.[0] ?? 0, state.passes?.at(-1)?.[0] ?? 0) - nowMs;
+  const shiftMs = aheadMs > AHEAD_MS ? aheadMs : 0;
+  const within = (spanMs: number, list: Use[] = []): Use[] =>
+    list.flatMap(([atMs, used]) => (atMs + spanMs >= nowMs ? [[atMs, used]] : []));
+  const shifted = (list: Use[] = []): Use[] => list.map(([atMs, used]) => [atMs - shiftMs, used]);
   // A batch reads the clock before it waits for its turn, so another server's may have recorded a later time. Uses are
   // kept for a second window, for the batch whose time is behind.
-  const keep = (uses: Use[]): void => batch.setLimit(name, { uses, expiresAt: nowMs + AHEAD_MS + 2 * windowMs });
-  // Release 0.1.0 stored the list alone.
-  const stored = (member(batch.limit(name), "uses") ?? batch.limit(name) ?? []) as Use[];
-  let uses = stored.filter(([atMs]) => atMs + 2 * windowMs >= nowMs);
-  const aheadMs = (uses.at(-1)?.[0] ?? 0) - nowMs;
-  if (aheadMs > AHEAD_MS) {
-    uses = uses.map(([atMs, used]) => [atMs - aheadMs, used]);
-    keep([...uses]);
+  const [uses, passes] = [within(2 * longestMs, shifted(state.uses)), within(windowMs, shifted(state.passes))];
+  const fullSinceMs = nthLatest([...within(windowMs, uses), ...(admission === "claim" ? [] : passes)], count);
+  if (fullSinceMs !== undefined) {
+    if (shiftMs > 0 || longestMs > (state.longestMs ?? 0)) keep(uses, passes);
+    return fullSinceMs + windowMs + 1 - nowMs;
   }
-  const counted = uses.filter(([atMs]) => atMs + windowMs >= nowMs);
-  const [oldest] = counted;
-  if (oldest && counted.reduce((sum, use) => sum + use[1], 0) >= count) return oldest[0] + windowMs + 1 - nowMs;
-  const sliceOf = (atMs: number): number => Math.floor((atMs * SLICES) / windowMs);
-  const latest = uses.at(-1);
-  const usedAt = Math.max(nowMs, latest?.[0] ?? 0);
-  const shared = latest && sliceOf(latest[0]) === sliceOf(usedAt) ? uses.pop() : undefined;
-  keep([...uses, [usedAt, (shared?.[1] ?? 0) + 1]]);
+  const sliceOf = (atMs: number): number =>
+    Math.floor((atMs * SLICES) / (atMs + 2 * windowMs < nowMs ? longestMs : windowMs));
+  if (admission === "pass") keep(uses, withOneMore(passes, nowMs, sliceOf));
+  else keep(withOneMore(uses, nowMs, sliceOf), admission === "claim" ? withOneLess(passes) : passes);
   return 0;
+}
+
+/** When the one that is so many from the end was counted, if there are that many. */
+function nthLatest(list: Use[], n: number): number | undefined {
+  let total = 0;
+  for (const [atMs, used] of list.sort((a, b) => b[0] - a[0])) {
+    total += used;
+    if (total >= n) return atMs;
+  }
+  return undefined;
+}
+
+function withOneMore(list: Use[], nowMs: number, sliceOf: (atMs: number) => number): Use[] {
+  const merged: Use[] = [];
+  for (const [atMs, used] of [...list, [Math.max(nowMs, list.at(-1)?.[0] ?? 0), 1] satisfies Use]) {
+    const last = merged.at(-1);
+    const shared = last && sliceOf(last[0]) === sliceOf(atMs) ? merged.pop() : undefined;
+    merged.push([atMs, used + (shared?.[1] ?? 0)]);
+  }
+  return merged;
+}
+
+function withOneLess([oldest, ...rest]: Use[]): Use[] {
+  return oldest && oldest[1] > 1 ? [[oldest[0], oldest[1] - 1], ...rest] : rest;
+}
+
+export function wakeTimeOf(limits: OpenLimits, name: string): number | undefined {
+  return stateOf(limits, name).wakeAt;
+}
+
+/** The store serves it as a timer, so that any server takes the line up then. */
+export function setWakeTime(limits: OpenLimits, name: string, wakeAt: number | undefined): void {
+  const { wakeAt: stored, ...state } = stateOf(limits, name);
+  if (stored !== wakeAt) limits.setLimit(name, wakeAt === undefined ? state : { ...state, wakeAt });
 }

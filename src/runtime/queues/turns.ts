@@ -6,6 +6,8 @@ import type { Batch } from "../commit/batch.ts";
 
 const PAGE = 64;
 const MAX_ROUNDS = 10_000;
+/** The depth of a namespace, whose members are priorities. */
+const BY_PRIORITY = 1;
 
 type Offer = QueuedAttempt & { turn: string };
 /** All the offers that follow `after`, up to the last one listed. */
@@ -14,8 +16,9 @@ type Page = { after: string; offers: Offer[]; isLast: boolean };
 type Round = { last: string; beganAt: number; isOver: boolean };
 
 /**
- * Says who gets an executor's free slots: the namespace that holds fewest, of its flows the one that holds fewest, and
- * likewise a run. Equals take turns. Each of these is a group, named by the beginning that its attempts' turns share.
+ * Says who gets an executor's free slots: the namespace that holds fewest, its highest priority, of the flows there the
+ * one that holds fewest, and likewise a run. Equals take turns. Each of these is a group, named by the beginning that its
+ * attempts' turns share.
  */
 export class Turns {
   /** By queue and group. */
@@ -37,14 +40,17 @@ export class Turns {
     let total = -stuck;
     const hold = (turn: string): void => {
       total++;
-      for (const group of groupsOf(turn)) held.set(group, (held.get(group) ?? 0) + 1);
+      for (const group of groupsOf(withoutPriority(turn))) held.set(group, (held.get(group) ?? 0) + 1);
     };
     for (const sharing of sharings) for (const turn of sharing.held()) hold(turn);
     const fresh = queued
       .flatMap(({ run, attempt, lane }) => {
-        const head = lane === "executor" && batch.runs.get(run)?.run.head;
+        const found = lane === "executor" ? batch.runs.get(run)?.run : undefined;
+        const offered = found?.attempt(attempt);
         // With no priority or age, offers keep the order that they are given here.
-        return head ? { run, attempt, turn: turnOf(head, attempt), lane, priority: 0, queuedAt: 0 } : [];
+        return found && offered
+          ? { run, attempt, turn: turnOf(found.head, offered), lane, priority: 0, queuedAt: 0 }
+          : [];
       })
       .sort((a, b) => (a.turn < b.turn ? -1 : 1));
     const lines = [
@@ -52,9 +58,9 @@ export class Turns {
       new Line(async () => [], { after: "", offers: fresh, isLast: true }),
     ];
     const { slotsEach, slotsPerNamespace } = sharings[0] ?? {};
-    // The whole queue's members are namespaces, and theirs are flows.
+    // The whole queue's members are namespaces, and a priority's are flows.
     const most = (depth: number): number =>
-      (depth === 0 ? slotsPerNamespace && slotsPerNamespace(total) + stuck : depth === 1 ? slotsEach?.() : undefined) ??
+      (depth === 0 ? slotsPerNamespace && slotsPerNamespace(total) + stuck : depth === 2 ? slotsEach?.() : undefined) ??
       Number.POSITIVE_INFINITY;
     const ranked: QueuedAttempt[] = [];
     for (const line of lines) {
@@ -98,8 +104,12 @@ export class Turns {
         yield offer;
       return;
     }
+    if (depth === BY_PRIORITY) {
+      for await (const member of line.members(group, undefined)) yield* this.share(queue, line, held, member, most);
+      return;
+    }
     const members = new Map<string, AsyncGenerator<Offer>>();
-    const holds = (member: string): number => held.get(member) ?? 0;
+    const holds = (member: string): number => held.get(withoutPriority(member)) ?? 0;
     const { last, isOver } = this.rounds.get(`${queue}\n${group}`) ?? {};
     let round: AsyncIterable<string> | string[] = line.members(group, isOver ? undefined : last);
     for (let fewest = 0; fewest < most(depth); fewest = Math.min(...round.map(holds))) {
@@ -158,6 +168,14 @@ function groupsOf(turn: string): string[] {
   for (let at = turn.indexOf(TURN_SEPARATOR); at >= 0; at = turn.indexOf(TURN_SEPARATOR, at + 1))
     groups.push(turn.slice(0, at + 1));
   return groups;
+}
+
+/** What a flow or a run holds counts at every priority. */
+function withoutPriority(turn: string): string {
+  return turn
+    .split(TURN_SEPARATOR)
+    .toSpliced(BY_PRIORITY, Number(groupsOf(turn).length > BY_PRIORITY))
+    .join(TURN_SEPARATOR);
 }
 
 /** Sorts after all of a group's turns, and before any other's. */

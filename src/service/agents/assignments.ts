@@ -169,9 +169,16 @@ export class Assignments {
       this.served.get(`${agent.id} ${queue}`) ?? 0,
     ];
     // Several queues may select one agent, and they take turns as flows do.
-    const queues = (await store.agents.readyQueues())
-      .filter((queue) => workIn(queue).isFor(agent))
-      .sort((a, b) => rank(a)[0] - rank(b)[0] || rank(a)[1] - rank(b)[1] || rank(a)[2] - rank(b)[2]);
+    const ready = await store.agents.topPriorities();
+    const priority = (queue: string): number => ready.get(queue) ?? 0;
+    const own = [...ready.keys()].filter((queue) => workIn(queue).isFor(agent));
+    const top = new Map<string, number>();
+    for (const queue of own.toSorted((a, b) => priority(a) - priority(b))) top.set(namespaceOf(queue), priority(queue));
+    // A priority counts only within its namespace.
+    const lag = (queue: string): number => (top.get(namespaceOf(queue)) ?? 0) - priority(queue);
+    const queues = own.sort(
+      (a, b) => rank(a)[0] - rank(b)[0] || lag(a) - lag(b) || rank(a)[1] - rank(b)[1] || rank(a)[2] - rank(b)[2],
+    );
     let bytes = 0;
     for (const full of queues) {
       const { namespace, queue, selector, executor } = workIn(full);

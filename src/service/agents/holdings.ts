@@ -36,12 +36,13 @@ export class Holdings {
     }
     const note = ({ run }: RunSnapshot, rows: Map<number, number>): void => {
       for (const [seq, version] of rows) {
-        const { job, claims = 0, status = "queued" } = run.attempt(seq) ?? {};
-        if (job?.server !== holder) continue;
+        const attempt = run.attempt(seq);
+        if (attempt?.job?.server !== holder) continue;
+        const { job, claims, status } = attempt;
         const [{ id }, queue, turn] = [
           run.head,
           fullName(run.head.namespace, job.executor ?? ""),
-          turnOf(run.head, seq),
+          turnOf(run.head, attempt),
         ];
         holdings.set(attemptId(id, seq), { run: id, version, attempt: { seq, claims, status }, queue, turn });
       }

@@ -1,4 +1,5 @@
 import type { RunEvent } from "../../engine/events.ts";
+import { waitsFor } from "../../engine/lines.ts";
 import { type Attempt, CANCELED, hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import { step } from "../../engine/step.ts";
@@ -43,10 +44,10 @@ export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent):
   }
 
   play(event);
-  if (copy.head.lock?.stage === "wanted") play({ type: "grant", attempt: 0 });
+  while (waitsFor(copy.head)) play({ type: "grant", attempt: 0 });
   for (const { seq } of unsettled) {
     const attempt = copy.attempt(seq);
-    const next = attempt && (attempt.lock?.stage === "wanted" || isCancel) && sequel(attempt);
+    const next = attempt && (waitsFor(attempt) || isCancel) && sequel(attempt);
     if (next && begun.size >= MAX_NEW_ATTEMPTS)
       throw new Refusal(
         "invalid",
@@ -61,10 +62,11 @@ export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent):
 }
 
 /** What the world would do next for an attempt. A container waits for those inside it. */
-function sequel({ seq: attempt, status, cleaning, lock, job, child, dueAt }: Attempt): RunEvent | undefined {
+function sequel(open: Attempt): RunEvent | undefined {
+  const { seq: attempt, status, cleaning, job, child, dueAt } = open;
   if (hasEnded(status)) return dueAt === undefined ? undefined : { type: "wake", attempt };
   if (cleaning) return undefined;
-  if (lock?.stage === "wanted") return { type: "grant", attempt };
+  if (waitsFor(open)) return { type: "grant", attempt };
   const outcome = status === "canceling" ? CANCELED : ({ status: "succeeded" } as const);
   if (job?.server) return { type: "executed", attempt, outcome };
   if (child) return { type: "childEnded", attempt, child, outcome: { ...outcome, output: {} } };

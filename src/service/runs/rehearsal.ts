@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Call, CallMessage, Message, RunEvent, Step } from "../../engine/events.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId, runId } from "../../engine/ids.ts";
+import { priorityOf, waitsFor } from "../../engine/lines.ts";
 import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import { NO_MASK } from "../../expressions/mask.ts";
@@ -10,6 +11,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { NO_FILES } from "../../tasks/run-files.ts";
+import { RehearsedRates } from "./rehearsed-rates.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
 const MAX_STEPS = 100_000;
@@ -56,7 +58,7 @@ interface Entry {
   act(): void | Promise<void>;
 }
 
-/** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once. */
+/** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once, rates in time. */
 export class Rehearsal {
   private readonly runs = new Map<string, RunSnapshot>();
   private readonly agenda: Entry[] = [];
@@ -69,6 +71,9 @@ export class Rehearsal {
   private readonly timeless = new Set<string>();
   /** By id, the callers of the runs that a mock stands in for. */
   private readonly mockedCalls = new Map<string, Caller>();
+  private readonly rates = new RehearsedRates((delayMs, act) =>
+    this.plan(this.nowMs + delayMs, RANK.world, () => act(this.nowMs)),
+  );
   nowMs: number;
   private steps = 0;
 
@@ -145,7 +150,8 @@ export class Rehearsal {
   private follow(id: string, seq: number): void {
     const { run } = this.live(id);
     const attempt = run.attempt(seq);
-    const { lock, wakeAt, status } = attempt ?? run.head;
+    const asker = attempt ?? run.head;
+    const { rate, wakeAt, status } = asker;
     if (wakeAt !== undefined) {
       // A step that has done enough leaves tokens on timers that are due at once, after a task or before one.
       const isParked = hasEnded(status) || (status === "waiting" && wakeAt <= this.nowMs);
@@ -159,7 +165,11 @@ export class Rehearsal {
     if (hasEnded(status)) return;
     const isMocked = attempt && this.options.isMocked?.(this.live(id), attempt);
     const executor = isMocked ? undefined : this.options.executors.get(attempt?.job?.executor ?? "");
-    if (lock?.stage === "wanted") this.plan(this.nowMs, RANK.own, () => this.send(id, { type: "grant", attempt: seq }));
+    const grant = (): void => this.send(id, { type: "grant", attempt: seq });
+    const awaited = (): ReturnType<typeof waitsFor> => waitsFor(run.attempt(seq) ?? run.head);
+    if (awaited() === "lock") this.plan(this.nowMs, RANK.own, grant, () => awaited() === "lock");
+    else if (rate && awaited())
+      this.rates.join({ rate, priority: priorityOf(asker, run.head), isWaiting: () => awaited() === "rate", grant });
     else if (executor && status === "queued") this.plan(this.nowMs, RANK.own, () => this.execute(id, seq, executor));
     else if (attempt && !executor) this.askLater(id, seq);
   }

@@ -4,6 +4,7 @@ import type { Graph } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { calledNamespace } from "../../engine/kinds/call.ts";
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
+import { type Asker, waitsFor } from "../../engine/lines.ts";
 import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
@@ -32,6 +33,7 @@ const ENDING = {
   cause: z.enum(["timeout", "lost"]).nullable(),
   lateAt: TIME.nullable().describe("When it passed its warn_after"),
   lock: z.object({ name: z.string(), stage: z.enum(["wanted", "held"]) }).nullable(),
+  rate: z.string().optional().describe("The name of the rate that it waits for"),
 };
 
 export const RUN_SUMMARY = z.object({
@@ -106,6 +108,7 @@ export function runSummary(head: RunHead): RunSummary {
     cause: head.cause ?? null,
     lateAt: timeOrNull(head.lateAt),
     lock: lockJson(head),
+    ...rateJson(head),
     parent: head.parent?.run ?? null,
     rerunOf: head.rerunOf ?? null,
     date: head.due?.date ?? null,
@@ -137,6 +140,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     cause: attempt.cause ?? null,
     lateAt: timeOrNull(attempt.lateAt),
     lock: lockJson(attempt),
+    ...rateJson(attempt),
     handled: isHandled(attempt, run, graph),
     retries: attempt.retries,
     within: parent === 0 ? null : attemptId(run.head.id, parent),
@@ -187,6 +191,10 @@ export function itemIndex(attempt: Attempt, run: Run, graph: Graph | undefined):
 export function itemCounts(each: Attempt): NonNullable<AttemptJson["items"]> {
   const [total, { succeeded, failed, open, next }] = [itemsOf(each).length, progressOf(each)];
   return { total, succeeded, failed, running: open, waiting: total - next };
+}
+
+function rateJson(asker: Asker): Pick<AttemptJson, "rate"> {
+  return asker.rate && waitsFor(asker) === "rate" ? { rate: shownLockName(asker.rate.name) } : {};
 }
 
 export function lockJson(asker: Attempt | RunHead): AttemptJson["lock"] {

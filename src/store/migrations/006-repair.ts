@@ -11,8 +11,24 @@ function keysAndLabels({ id, compact }: SqlSyntax, _isShared: boolean): string[]
   ];
 }
 
-function rates(_syntax: SqlSyntax, _isShared: boolean): string[] {
-  return [];
+function rates({ name, integer, whereSet, widen }: SqlSyntax): string[] {
+  return [
+    `ALTER TABLE runs ADD COLUMN priority ${integer}`,
+    ...["runs", "attempts"].flatMap((table) => [
+      `ALTER TABLE ${table} ADD COLUMN line_name ${name}`,
+      ...(widen ? [widen(table, "line_name")] : []),
+      `UPDATE ${table} SET line_name = lock_name, priority = 0 WHERE lock_name IS NOT NULL AND lock_stage = 'wanted'`,
+    ]),
+    `CREATE INDEX run_lines ON runs (line_name, priority DESC, id) ${whereSet("line_name")}`,
+    `CREATE INDEX attempt_lines ON attempts (line_name, priority DESC, queued_at, run_id, seq) ${whereSet("line_name")}`,
+    `ALTER TABLE limits ADD COLUMN wake_at ${integer}`,
+    `CREATE INDEX limit_timers ON limits (wake_at) ${whereSet("wake_at")}`,
+    // A turn gains its priority, after the namespace.
+    ...(widen ? [widen("attempts", "turn")] : []),
+    `UPDATE attempts SET turn = (
+      SELECT CONCAT(namespace, '\t5000000000', SUBSTR(turn, LENGTH(namespace) + 1)) FROM runs WHERE id = run_id)
+      WHERE turn IS NOT NULL`,
+  ];
 }
 
 function triggers(_syntax: SqlSyntax, _isShared: boolean): string[] {

@@ -1,7 +1,18 @@
+import { lineOf } from "../../../src/engine/lines.ts";
 import { StoreUnavailable } from "../../../src/store/faults.ts";
-import { lockStage, nameKey } from "../../../src/store/rows.ts";
+import { nameKey } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
-import { callerOf, compare, ModelTransaction, membersOf, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
+import {
+  callerOf,
+  compare,
+  ModelTransaction,
+  membersOf,
+  newsOf,
+  queueOf,
+  rateWakesIn,
+  scan,
+  sortedCatalog,
+} from "./transaction.ts";
 
 const TRIES = 8;
 
@@ -131,9 +142,12 @@ export class ModelStore {
   }
 
   wantedLocks() {
-    return this.read(() => [
-      ...new Set(scan(this.tables.runs, (item) => item.lock && lockStage(item) === "wanted" && item.lock.name)),
-    ]);
+    const names = () => [...new Set(scan(this.tables.runs, (item) => lineOf(item)?.name))];
+    return this.read(() => names().filter((name) => !this.tables.limits.get(name)?.wakeAt));
+  }
+
+  nextRateWakes(limit) {
+    return this.read(() => rateWakesIn(this.tables.limits, limit));
   }
 
   /** Only so that the contract's tests can see what is stored. It takes no filter. */

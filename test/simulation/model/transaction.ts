@@ -1,3 +1,4 @@
+import { lineOf, priorityOf } from "../../../src/engine/lines.ts";
 import { hasEnded } from "../../../src/engine/run.ts";
 import { goingIn } from "../../../src/store/families.ts";
 import { laneOf, lockStage, turnOf } from "../../../src/store/rows.ts";
@@ -26,6 +27,11 @@ export function sortedCatalog(table) {
   return [...table.values()].sort(
     (a, b) => compare(a.kind, b.kind) || compare(a.name, b.name) || a.version - b.version,
   );
+}
+
+export function rateWakesIn(limits, limit) {
+  const wakes = [...limits].flatMap(([name, state]) => (state?.wakeAt ? { name, wakeAt: state.wakeAt } : []));
+  return wakes.sort((a, b) => a.wakeAt - b.wakeAt).slice(0, limit);
 }
 
 export function membersOf(family, runs, messages) {
@@ -135,8 +141,8 @@ export class ModelTransaction {
         run: head.id,
         attempt: item.seq,
         lane,
-        priority: head.priority,
-        queuedAt: item.job?.queuedAt ?? item.updatedAt,
+        priority: priorityOf(item, head),
+        queuedAt: item.queuedAt ?? item.updatedAt,
       };
     return scan(this.table("runs"), offer)
       .sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt)
@@ -154,10 +160,10 @@ export class ModelTransaction {
     const offer = (item, head) =>
       queueOf(item) === queue &&
       laneOf(item, head) === "executor" &&
-      turnOf(head, item.seq) > after && {
+      turnOf(head, item) > after && {
         run: head.id,
         attempt: item.seq,
-        turn: turnOf(head, item.seq),
+        turn: turnOf(head, item),
         lane: "executor",
         priority: 0,
         queuedAt: 0,
@@ -215,15 +221,31 @@ export class ModelTransaction {
   async peekLock(name, limit) {
     await this.link.statement(this);
     const asker = (item, head) =>
-      item.lock?.name === name &&
-      lockStage(item) === "wanted" && {
+      lineOf(item)?.name === name && {
+        priority: priorityOf(item, head),
         caller: callerOf(item, head),
-        since: item === head ? head.createdAt : (item.job?.queuedAt ?? item.updatedAt),
+        since: item === head ? head.createdAt : (item.queuedAt ?? item.updatedAt),
       };
     return scan(this.table("runs"), asker)
-      .sort((a, b) => a.since - b.since || compare(a.caller.run, b.caller.run) || a.caller.attempt - b.caller.attempt)
+      .sort(
+        (a, b) =>
+          b.priority - a.priority ||
+          a.since - b.since ||
+          compare(a.caller.run, b.caller.run) ||
+          a.caller.attempt - b.caller.attempt,
+      )
       .slice(0, limit)
       .map(({ caller }) => caller);
+  }
+
+  async nextRateWakes(limit) {
+    await this.link.statement(this);
+    return rateWakesIn(this.table("limits"), limit);
+  }
+
+  /** Rows that have expired change nothing. */
+  async deleteExpiredLimits() {
+    return 0;
   }
 
   async countLockHolders(name) {

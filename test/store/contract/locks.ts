@@ -28,6 +28,24 @@ export function describeLocks(subject) {
       expect((await subject.store.wantedLocks()).sort()).toEqual(["l", "other"]);
     });
 
+    test("a rate's line goes by priority, and is not listed while it has a wake time", async () => {
+      const rate = { name: "r", stage: "wanted" };
+      await subject.write(
+        created(head(1), [
+          attempt(1, { ...held("l"), rate, queuedAt: 10 }),
+          attempt(2, { rate, queuedAt: 30, priority: 5 }),
+          attempt(3, { rate, queuedAt: 10 }),
+        ]),
+        created(head(2, { rate, priority: -1 }), []),
+      );
+      const all = [2, 1, 3].map((attempt) => ({ run: idOf(1), attempt }));
+      expect(await line("r")).toEqual([...all, { run: idOf(2), attempt: 0 }]);
+      expect([await holders("l"), await subject.store.wantedLocks()]).toEqual([1, ["r"]]);
+      await within((transaction) => transaction.writeLimits(new Map([["r", { wakeAt: 70 }]])));
+      expect(await subject.store.nextRateWakes(9)).toEqual([{ name: "r", wakeAt: 70 }]);
+      expect(await subject.store.wantedLocks()).toEqual([]);
+    });
+
     test("an operator sees each lock's holders and line, each queue's backlog, and runs by an input", async () => {
       const queued = (queuedAt) => ({ status: "queued", queue: "q", queuedAt });
       await subject.write(
@@ -44,6 +62,8 @@ export function describeLocks(subject) {
       expect(await lines.locks(1)).toMatchObject([
         { name: "l", held: 1, waiting: 2, holders: [holder], line: [first] },
       ]);
+      expect(await lines.placeInLine("l", { ...first, priority: 0, since: 11 })).toBeGreaterThan(1);
+      expect(await lines.placeInLine("l", { ...first, priority: 1, since: 11 })).toBe(1);
       expect(await lines.holders(["l", "other"])).toMatchObject([holder]);
       expect(await lines.queues()).toEqual(new Map([["q", { depth: 2, oldestAt: 5 }]]));
       const { hits } = await search.runs({ is: "pair", field: "run.input", key: "n", value: "4" });

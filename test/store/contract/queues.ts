@@ -36,8 +36,8 @@ export function describeQueues(subject) {
       const turns = (after) => subject.store.transaction((transaction) => transaction.peekTurns("q", after, 4));
       const places = async (after) => (await turns(after)).map(({ run, attempt }) => [run, attempt]);
       const of = (...runs) => runs.flatMap((n) => [9, 10].map((seq) => [idOf(n), seq]));
-      expect(await places("default\ta\t")).toEqual(of(1, 3));
-      expect((await places("default\ta\n")).slice(0, 2)).toEqual(of(0));
+      expect(await places("default\t5000000000\ta\t")).toEqual(of(1, 3));
+      expect((await places("default\t5000000000\ta\n")).slice(0, 2)).toEqual(of(0));
     });
 
     test("an attempt is on its queue exactly while it is queued", async () => {

@@ -6,7 +6,7 @@ const WAIT = z.object({
   task: z.string().nullable().describe("Null for the run as a whole"),
   attempt: z.string().nullable().describe("The oldest of those that it stands for"),
   kind: z.enum([
-    ...["queue", "worker", "executor", "lock", "timer", "retry", "approval", "signal", "report"],
+    ...["queue", "worker", "executor", "lock", "rate", "timer", "retry", "approval", "signal", "report"],
     ...["child", "join", "container", "pause", "cleanup", "cancel", "moving", "hold"],
   ] as const),
   count: z.int().describe("How many attempts of the task wait in this way"),

@@ -1,3 +1,4 @@
+import { waitsFor } from "../../../engine/lines.ts";
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import { standsStill } from "../../../engine/standstills.ts";
 import type { Run } from "../../../engine/state.ts";
@@ -25,7 +26,7 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
   const groupOf = new Map<number, Group>();
   const seqs = [...run.holders.values()].flatMap((holders) => [...holders]).sort((a, b) => a - b);
   for (const attempt of seqs.flatMap((seq) => run.attempt(seq) ?? [])) {
-    const { token, task, job, lock } = attempt;
+    const { token, task, job, lock, rate } = attempt;
     const siblings = (groupOf.get(token.split) ?? groupOf.get(token.parent))?.inner ?? top;
     const { kind, text } = classify(attempt, live);
     // A fork that is made in the run names each of its tasks apart.
@@ -36,6 +37,7 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
       placementOf(job?.executor)?.selector,
       job?.queue,
       kind === "lock" && lock?.name,
+      kind === "rate" && rate?.name,
     ]);
     const group = siblings.get(key) ?? {
       oldest: attempt,
@@ -65,12 +67,12 @@ function classify(attempt: Attempt, { run, graph }: RunSnapshot): { kind: Wait["
 }
 
 function plainKind(attempt: Attempt, run: Run): Wait["kind"] | undefined {
-  const { status, cleaning, lock, job, child, dueAt, enteredAt, retries } = attempt;
+  const { status, cleaning, job, child, dueAt, enteredAt, retries } = attempt;
   if (hasEnded(status)) return run.head.status === "paused" ? "pause" : "moving";
   if (cleaning) return "cleanup";
   if (status === "canceling") return "cancel";
   if (status === "waiting" && standsStill(attempt)) return "hold";
-  if (status === "waiting" && lock?.stage === "wanted") return "lock";
+  if (status === "waiting" && waitsFor(attempt)) return waitsFor(attempt);
   if (status === "waiting" && retries > 0 && enteredAt === undefined) return "retry";
   if (dueAt !== undefined) return "timer";
   if (job?.executor !== undefined) return "executor";

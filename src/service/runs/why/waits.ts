@@ -1,8 +1,9 @@
 import { enrolledAgents } from "../../../catalog/agents.ts";
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
 import { calledNamespace } from "../../../engine/kinds/call.ts";
+import { type Asker, priorityOf, waitsFor } from "../../../engine/lines.ts";
 import { shownLockName } from "../../../engine/lock-names.ts";
-import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
+import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
 import { agentOf, describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
@@ -35,23 +36,23 @@ export async function tellWait(parts: Needs, head: RunHead, group: Group): Promi
 
 async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number): Promise<Told> {
   const { oldest, kind } = group;
-  const isInLine = oldest.status === "queued" || kind === "lock";
-  const hold = kind === "hold" || isInLine ? holdOn(parts.catalog, head) : undefined;
-  if (hold) {
-    const what = hold.isOfServer
-      ? "the whole server"
-      : hold.flow === undefined
-        ? "all flows"
-        : `the flows ${hold.flow}`;
-    const text = `waits for "baton release", since ${hold.by} put ${what} on hold ${inWords(nowMs - hold.at)} ago`;
-    return { text, needsAttention: true };
-  }
+  const isInLine = oldest.status === "queued" || waitsFor(oldest);
+  const hold = kind === "hold" || isInLine ? tellHold(parts, head) : undefined;
+  if (hold) return hold;
   if (kind === "hold") return { text: "was on hold, and is about to begin" };
   const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.job?.executor) : undefined;
   if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
   if (kind === "queue") return tellQueue(parts, head, oldest, nowMs);
-  if (kind === "lock") return tellLock(parts, oldest.lock as Lock, head.id, oldest.seq);
+  if (kind === "lock" || kind === "rate") return tellLine(parts, head, oldest);
   return { text: plainText(group, nowMs), needsAttention: kind === "approval" };
+}
+
+function tellHold({ catalog, clock }: Needs, head: RunHead): Told | undefined {
+  const hold = holdOn(catalog, head);
+  if (!hold) return undefined;
+  const what = hold.isOfServer ? "the whole server" : hold.flow === undefined ? "all flows" : `the flows ${hold.flow}`;
+  const text = `waits for "baton release", since ${hold.by} put ${what} on hold ${inWords(clock.now() - hold.at)} ago`;
+  return { text, needsAttention: true };
 }
 
 /** For the waits that the attempt alone explains. */
@@ -119,11 +120,11 @@ async function tellAgent(
 async function tellQueue(
   { catalog, runs: { pollers }, store }: Needs,
   head: RunHead,
-  { job, queuedAt = 0 }: Attempt,
+  { job, queuedAt = 0, enteredAt = 0 }: Attempt,
   nowMs: number,
 ): Promise<Told> {
   const { queue = "", rate } = job ?? {};
-  const start = `has waited ${inWords(nowMs - queuedAt)} in the queue "${queue}"`;
+  const start = `has waited ${inWords(nowMs - Math.max(queuedAt, enteredAt))} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
   const guarded = isGuarded(head);
@@ -142,12 +143,18 @@ async function tellQueue(
   );
 }
 
-/** `attempt` is 0 for the run's own lock. */
-export async function tellLock({ store }: Needs, { name, rate }: Lock, run: string, attempt: number): Promise<Told> {
-  const [holders, place] = await Promise.all([
-    store.lines.holders([name]),
-    store.lines.placeInLine(name, { run, attempt }),
-  ]);
+/** For an attempt, or the run itself, that waits for a lock or a rate. */
+export async function tellLine(parts: Needs, head: RunHead, asker: Asker): Promise<Told> {
+  const [{ store }, run, own] = [parts, head.id, waitsFor(asker) === "rate" ? asker.rate : undefined];
+  const { name = "", rate } = own ? { name: own.name, rate: undefined } : (asker.lock ?? {});
+  const [attempt, since] = "seq" in asker ? [asker.seq, asker.queuedAt ?? asker.updatedAt] : [0, head.createdAt];
+  const place = await store.lines.placeInLine(name, { run, attempt, since, priority: priorityOf(asker, head) });
+  if (own) {
+    const limit = `at most ${own.count} begin in ${inWords(own.windowMs)}`;
+    const text = `is number ${place} in line for the rate "${shownLockName(name)}", which lets ${limit}`;
+    return tellHold(parts, head) ?? { text };
+  }
+  const holders = await store.lines.holders([name]);
   const named = holders
     .slice(0, HOLDERS_NAMED)
     .map(

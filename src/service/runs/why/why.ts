@@ -1,4 +1,5 @@
 import { attemptId } from "../../../engine/ids.ts";
+import { waitsFor } from "../../../engine/lines.ts";
 import { hasEnded, type RunHead } from "../../../engine/run.ts";
 import { UNOPENED } from "../../../runtime/sealing/masks.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
@@ -9,7 +10,7 @@ import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
 import { type Wait, WHY } from "./shape.ts";
 import { type Group, groupTokens } from "./tokens.ts";
-import { type Told, tellLock, tellWait } from "./waits.ts";
+import { type Told, tellLine, tellWait } from "./waits.ts";
 import { brief, counted, sentence, upcoming } from "./wording.ts";
 
 /** Each may cost a query or another run's loading. */
@@ -111,7 +112,8 @@ class WaitList {
     if (head.unopened) return add("report", { text: `is held up. ${UNOPENED}`, needsAttention: true });
     if (head.status === "paused")
       add("pause", { text: "is paused, so no token moves until it is resumed", needsAttention: true });
-    if (head.lock?.stage === "wanted") add("lock", await tellLock(this.parts, head.lock, head.id, 0));
+    const awaited = waitsFor(head);
+    if (awaited) add(awaited, await tellLine(this.parts, head, head));
     await this.addGroups(head, tokens, depth);
   }
 
