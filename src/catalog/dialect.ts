@@ -1,5 +1,6 @@
 import type { Attempt, Launch, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Change } from "../runtime/change.ts";
 import type { Compiler } from "../runtime/definitions.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { TriggerRow } from "../store/triggers.ts";
@@ -49,7 +50,24 @@ export interface Review {
 }
 
 /** The time or event that a trigger fires for. */
-export type Occasion = Pick<Launch, "once"> & { dueAt?: number; facts: JsonObject };
+export interface Occasion extends Pick<Launch, "once"> {
+  dueAt?: number;
+  facts: JsonObject;
+  ancestry?: Ancestry;
+  /** Completes "It was started", where the trigger alone does not say how. */
+  cause?: string;
+}
+
+/** What the runs whose ends make an event pass on to the run that it starts. */
+export interface Ancestry extends Pick<Launch, "masks" | "lineage"> {
+  runs: string[];
+  endedAt: number;
+  depth: number;
+  /** The triggers through which one run has led to the next. */
+  chain: string[];
+  /** The `trigger.date` of the first of those runs. */
+  date: string;
+}
 
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect extends Compiler {
@@ -72,6 +90,10 @@ export interface Dialect extends Compiler {
   launchAgain(head: RunHead, changes: InputChanges): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */
   fire?(trigger: TriggerRow, occasion: Occasion): Promise<Launch>;
+  /** Works out one of a trigger's expressions for an event, if it has that one. Throws a Refusal. */
+  evaluate?(trigger: TriggerRow, expression: string, facts: JsonObject): Promise<string | boolean | undefined>;
+  /** What gives a run one of its trigger's events as a signal. */
+  signal?(trigger: TriggerRow, name: string, occasion: Occasion): Change;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: RunSnapshot, retry: Retry): JsonObject;
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;

@@ -6,6 +6,8 @@ import { oneLine } from "./output.ts";
 export interface StartOptions extends GivenInput {
   trigger?: string;
   yes?: boolean;
+  /** For `baton run`: members of `trigger`, as JSON. */
+  fired?: string;
 }
 
 export function confirmStart(flow: string, trigger: string): Promise<void> {

@@ -15,6 +15,8 @@ export interface Explainer {
   /** What it asks, if it is an approval that waits for its answer. */
   approvalRequest?(attempt: Attempt): { prompt: string; fields: object } | undefined;
   awaitedSignal?(attempt: Attempt): string | undefined;
+  /** Completes "It was started", where the name of its trigger does not say how. */
+  cause?(head: RunHead): string | undefined;
   keptSignals?(head: RunHead): { name: string }[];
 }
 
@@ -22,6 +24,8 @@ export interface OwnWait {
   kind: "approval" | "signal" | "report" | "join" | "container";
   /** Follows the task's name in a sentence. */
   text: string;
+  /** The name of the signal that it waits for. */
+  signal?: string;
 }
 
 export interface Verdict {

@@ -32,6 +32,8 @@ export interface Graph {
   deadline?(head: RunHead): Deadline | undefined;
   /** Has the last word on how the run ends, its output included. It is asked before what is still open is canceled. */
   conclude(step: StepContext, outcome: Outcome): Outcome;
+  /** Is told that the run has been started, although it may yet wait for its lock. */
+  started?(step: StepContext): void;
   /** Is told that the run has ended. */
   ended?(step: StepContext, outcome: Outcome): void;
   control?(step: ControlContext, command: JsonObject): void;

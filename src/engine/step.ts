@@ -49,7 +49,9 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, { type: "defe
   if ("attempt" in event) turn.catchUp(turn.attempt(event.attempt));
   switch (event.type) {
     case "start":
-      if (turn.lastSeq === 0 && !turn.head.lock?.stage && !turn.head.rate?.stage) begin(turn);
+      if (turn.lastSeq > 0 || turn.head.lock?.stage || turn.head.rate?.stage) return;
+      graph.started?.(turn);
+      begin(turn);
       return;
     case "cancel":
       endRun(turn, { status: "canceled", error: event.reason }, event.force, event.cascades);

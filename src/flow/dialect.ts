@@ -12,11 +12,13 @@ import type { Attempt, Launch, RunHead } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
+import type { Change as RunChange } from "../runtime/change.ts";
 import type { Inherited } from "../runtime/definitions.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
+import type { RuleExpression } from "../triggers/events/rules.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { alertPassedBy, type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
@@ -24,19 +26,20 @@ import { loadIfSmall, loadInBackground } from "./background/load.ts";
 import { cachesOf, type FlowCaches } from "./caches.ts";
 import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
 import type { Declarations, Flow } from "./compile/load.ts";
+import type { EvaluateRule } from "./compile/trigger-rules.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram } from "./diagram.ts";
-import type { Ending, FlowTriggers } from "./flow-triggers.ts";
+import { type FlowTriggers, type Notice, signalChange } from "./flow-triggers.ts";
 import { isFlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
-import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./start.ts";
+import { prepareStart, type Start, type StartRequest, seenByTrigger, Unconfirmed } from "./start.ts";
 import { describeFiles, keepFiles } from "./stored-files.ts";
 import { fullNames } from "./task-names.ts";
 import { firedOf } from "./values/fired.ts";
 import { withLongTextsRead } from "./values/inputs.ts";
 import { isSecretRun } from "./values/secret-output.ts";
-import { LOCAL_SETTINGS, settingsOf } from "./values/settings.ts";
+import { LOCAL_SETTINGS, settingsFor, settingsOf } from "./values/settings.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
@@ -124,7 +127,7 @@ export class FlowDialect implements Dialect {
     if (flow.needsSandbox) await loadSandbox(this.needs.limits);
     // With `flow` in it, a start finds the flow for as long as any run has the graph.
     const graph = { ...flow.graph, flow, bytes: flow.bytes, hosts: () => enrolledAgents(this.needs.catalog) };
-    return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
+    return this.triggers?.telling(alerting(graph, flow.alerts), flow) ?? graph;
   }
 
   isQuickToCompile(text: string): boolean {
@@ -147,8 +150,21 @@ export class FlowDialect implements Dialect {
     return this.triggers.launchFor(trigger, occasion);
   }
 
+  async evaluate({ owner, name }: Trigger, rule: RuleExpression, facts: JsonObject): Promise<ReturnType<EvaluateRule>> {
+    const { limits, clock, catalog, runs } = this.needs;
+    const flow = await this.load((await this.find(owner)).definition);
+    if (flow.needsSandbox) await loadSandbox(limits);
+    const nowMs = clock.now();
+    const seen = seenByTrigger(flow, name, { facts }, settingsFor(owner, flow.settings, settingsOf(catalog)), nowMs);
+    return runs.patiently(() => flow.triggers[name]?.evaluate?.(rule, seen, nowMs));
+  }
+
+  signal(trigger: Trigger, name: string, occasion: Occasion): RunChange {
+    return signalChange(trigger, name, occasion, this.needs.clock.now());
+  }
+
   async receive(notice: JsonObject, inherited: Inherited): Promise<void> {
-    await this.triggers?.follow(notice as Ending, inherited);
+    await this.triggers?.receive(notice as Notice, inherited);
   }
 
   async launch(call: Call): Promise<Launch> {

@@ -1,30 +1,46 @@
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Occasion } from "../catalog/dialect.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { EndStatus, Launch, Once } from "../engine/run.ts";
-import type { Json } from "../expressions/json.ts";
+import type { StepContext } from "../engine/kind.ts";
+import type { EndStatus, Launch, Passed } from "../engine/run.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Change } from "../runtime/change.ts";
 import type { Inherited } from "../runtime/definitions.ts";
 import { passedBy } from "../runtime/passed-files.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
-import { fireEvent, Overtaken } from "../triggers/fire.ts";
+import { fireEvent } from "../triggers/events/arrival.ts";
+import { TriggerFull } from "../triggers/events/handling.ts";
+import { deliverSignalsFor } from "../triggers/events/kept.ts";
+import { Overtaken } from "../triggers/fire.ts";
 import { type Trigger as Row, triggerId } from "../triggers/trigger.ts";
+import { type After, followedBy } from "../triggers/workflow/kind.ts";
 import { CHECK, checkForSuccess, checksOf } from "./alerts/missing.ts";
 import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
+import { signalOrder } from "./control/orders.ts";
 import type { StartRequest } from "./start.ts";
-import { type Fired, firedOf } from "./values/fired.ts";
+import { chainDateOf, type Fired, firedOf, timeOf, triggerFacts } from "./values/fired.ts";
 
 /** The notice that a followed flow's run sends as it ends. */
-export type Ending = {
+type Ending = {
   run: { id: string; flow: string; status: EndStatus; output: Json; error: string | null };
   endedAt: number;
   depth: number;
   chain: string[];
+  /** Set if a trigger passed one on to the run. */
+  firstDate?: string;
+  /** That, or else the run's own. Release 0.1.0 sent none. */
+  date?: string;
+  /** Only `match` sees it. */
+  input?: JsonObject;
 };
 
-type Follower = { flow: string; trigger: string; on: EndStatus[] };
+export type Notice = Ending | { started: { flow: string; key: string } };
+
+type Follower = { flow: string; trigger: string; after: After };
 
 type Declaring = Pick<Flow, "name" | "triggers" | "alerts"> & { retired?: boolean };
 
@@ -32,6 +48,7 @@ interface Flows {
   readonly revision: number;
   readonly name: string;
   mentioning(text: string): Declaring[];
+  current(name: string): Declaring | undefined;
   launchLatest(name: string, request: StartRequest): Promise<Launch>;
 }
 
@@ -55,8 +72,8 @@ export class FlowTriggers {
     const { name: owner, triggers, alerts, retired } = flow;
     const declarations = Object.entries(retired ? {} : triggers)
       .filter(([, trigger]) => isAutomatic(trigger))
-      .map(([name, { kind, schedule, input, compute, computed, description, ...extra }]) => {
-        return { name, kind, schedule, extra };
+      .map(([name, { kind, schedule, rules, input, compute, computed, evaluate, description, ...extra }]) => {
+        return { name, kind, schedule, rules, extra };
       });
     const checks = retired ? [] : checksOf(alerts);
     const { flow: formerly, isEdit: takesOver } = origin ?? {};
@@ -66,55 +83,96 @@ export class FlowTriggers {
     );
   }
 
-  launchFor(row: Row, { once, ...fired }: Occasion): Promise<Launch> {
-    if (fired.dueAt !== undefined && row.kind === CHECK) return checkForSuccess(this.needs, row, fired.dueAt);
-    return this.launch(row, fired, once);
+  async launchFor(row: Row, occasion: Occasion): Promise<Launch> {
+    const { once, ancestry, dueAt, facts, cause } = occasion;
+    if (dueAt !== undefined && row.kind === CHECK) return checkForSuccess(this.needs, row, dueAt);
+    const chain = ancestry && [...ancestry.chain, linkOf(row)];
+    const fired: Fired = { dueAt, facts, cause, chain, firstDate: ancestry?.date };
+    const launch = await this.flows
+      .launchLatest(row.owner, { trigger: row.name, fired })
+      .catch((error: unknown) => Promise.reject(maskedError(error, ancestry?.masks)));
+    const own = { ...launch, extra: { ...launch.extra, fired }, once };
+    if (!ancestry) return own;
+    const { depth, masks, lineage } = ancestry;
+    return { ...own, depth: depth + 1, masks, lineage, passed: passedIn(occasion) };
   }
 
-  /** Has a graph's runs tell of their end, if some trigger waits for such an end by then. */
-  telling(graph: Graph): Graph {
+  /** Has a graph's runs tell of their start and their end, if some trigger may be waiting for that by then. */
+  telling(graph: Graph, { triggers }: Flow): Graph {
+    const tell = (step: StepContext, payload: Notice): void =>
+      step.send(step.head.id, { type: "notice", dialect: this.flows.name, payload });
     return {
       ...graph,
+      started: (step) => {
+        graph.started?.(step);
+        const { flow, key } = step.head;
+        if (key !== undefined && this.signalTriggersOf(flow).length > 0) tell(step, { started: { flow, key } });
+      },
       ended: (step, outcome) => {
         graph.ended?.(step, outcome);
-        const { id, flow, output, error = null, depth } = step.head;
-        if (this.followersOf(flow, outcome.status).length === 0) return;
+        const { id, flow, input, output, error = null, depth } = step.head;
+        const followers = this.followersOf(flow, outcome.status);
+        if (followers.length === 0) return;
         const run = { id, flow, status: outcome.status, output, error };
-        const payload: Ending = { run, endedAt: step.nowMs, depth, chain: firedOf(step.head).chain ?? [] };
-        step.send(id, { type: "notice", dialect: this.flows.name, payload });
+        const { chain = [], firstDate } = firedOf(step.head);
+        const ending = { run, endedAt: step.nowMs, depth, chain, firstDate, date: chainDateOf(step.head, triggers) };
+        tell(step, followers.some(({ after }) => after.match) ? { ...ending, input } : ending);
       },
     };
   }
 
-  async follow({ run, endedAt, depth, chain }: Ending, { masks, lineage }: Inherited): Promise<void> {
-    const { catalog, limits, store } = this.needs;
-    await catalog.refresh();
-    for (const { flow, trigger } of this.followersOf(run.flow, run.status)) {
-      const [row] = await store.triggers.list<Row>({ id: triggerId(store.namespace, this.flows.name, flow, trigger) });
-      const link = `${flow}.${trigger}`;
+  async receive(notice: Notice, inherited: Inherited): Promise<void> {
+    await this.needs.catalog.refresh();
+    if (!("started" in notice)) return this.follow(notice, inherited);
+    const { flow, key } = notice.started;
+    for (const trigger of this.signalTriggersOf(flow))
+      await deliverSignalsFor(this.needs, this.idOf(flow, trigger), key);
+  }
+
+  private async follow(ending: Ending, { masks, lineage }: Inherited): Promise<void> {
+    const { limits, store } = this.needs;
+    const { run, endedAt, depth, chain, input = null } = ending;
+    const ancestry = {
+      runs: [run.id],
+      endedAt,
+      depth,
+      chain,
+      masks,
+      lineage,
+      date: await this.dateOf(ending, lineage),
+    };
+    for (const { flow, trigger, after } of this.followersOf(run.flow, run.status)) {
+      const [row] = await store.triggers.list<Row>({ id: this.idOf(flow, trigger) });
       if (!row) continue;
-      const launch = async (): Promise<Launch> => {
-        if (chain.includes(link))
-          throw new Refusal("conflict", `It would go round in a cycle: ${[...chain, link].join(" -> ")}`);
-        if (depth >= limits.nesting)
-          throw new Refusal("conflict", `${depth} runs have led to this one, which is the limit nesting`);
-        const once: Once = { key: `${trigger} after ${run.id} at ${endedAt}`, again: "refuse" };
-        const found = await this.launch(row, { facts: { run }, chain: [...chain, link] }, once).catch(
-          (error: unknown) => {
-            throw maskedError(error, masks);
-          },
-        );
-        return { ...found, depth: depth + 1, masks, lineage, passed: passedBy({ run: run.id }, run.output) };
-      };
-      await fireEvent(this.needs, row, { subject: run.id }, { launch }).catch((error: unknown) => {
-        if (!(error instanceof Overtaken)) throw error;
+      const stop = chain.includes(linkOf(row))
+        ? `It would go round in a cycle: ${[...chain, linkOf(row)].join(" -> ")}`
+        : depth >= limits.nesting && `${depth} runs have led to this one, which is the limit nesting`;
+      const refusal = stop ? new Refusal("conflict", stop) : undefined;
+      const facts = { run: after.match ? { ...run, input } : run };
+      const event = { id: `${run.id} at ${endedAt}`, subject: run.id, facts, ancestry, refusal };
+      await fireEvent(this.needs, row, event).catch((error: unknown) => {
+        if (!(error instanceof Overtaken || error instanceof TriggerFull)) throw error;
       });
     }
   }
 
-  private async launch({ owner, name }: Row, fired: Fired, once?: Once): Promise<Launch> {
-    const launch = await this.flows.launchLatest(owner, { trigger: name, fired });
-    return { ...launch, extra: { ...launch.extra, fired }, once };
+  /** A call passes no date on, so a run that was called takes that of the first in its family, if that is still stored. */
+  private async dateOf({ firstDate, date, endedAt }: Ending, [first, second]: string[] = []): Promise<string> {
+    const own = date ?? timeOf({}, endedAt).slice(0, 10);
+    if (firstDate || first === undefined || second === undefined) return own;
+    const read = ({ run, graph }: RunSnapshot): string =>
+      chainDateOf(run.head, (graph as { flow?: Flow }).flow?.triggers);
+    return (await this.needs.runs.readRun(first, read)) ?? own;
+  }
+
+  private idOf(flow: string, trigger: string): string {
+    return triggerId(this.needs.store.namespace, this.flows.name, flow, trigger);
+  }
+
+  private signalTriggersOf(flow: string): string[] {
+    return Object.entries(this.flows.current(flow)?.triggers ?? {}).flatMap(([name, { rules }]) =>
+      rules?.signal ? name : [],
+    );
   }
 
   private followersOf(flow: string, status: EndStatus): Follower[] {
@@ -123,10 +181,27 @@ export class FlowTriggers {
       const of = new Map<string, Follower[]>();
       for (const { name, triggers } of this.flows.mentioning('"after":')) {
         for (const [trigger, { after }] of Object.entries(triggers))
-          if (after) of.set(after.flow, [...(of.get(after.flow) ?? []), { flow: name, trigger, on: after.on }]);
+          for (const followed of after ? followedBy(after) : [])
+            of.set(followed, [...(of.get(followed) ?? []), { flow: name, trigger, after: after as After }]);
       }
       this.followers = { revision, of };
     }
-    return this.followers.of.get(flow)?.filter(({ on }) => on.includes(status)) ?? [];
+    return this.followers.of.get(flow)?.filter(({ after }) => after.on.includes(status)) ?? [];
   }
+}
+
+/** The signal's data is what a run would see as `trigger`. */
+export function signalChange(row: Row, name: string, occasion: Occasion, nowMs: number): Change {
+  const data = triggerFacts(row.name, row, { facts: occasion.facts }, nowMs);
+  return { ...signalOrder(name, data), masks: occasion.ancestry?.masks, passed: passedIn(occasion) };
+}
+
+function linkOf({ owner, name }: Row): string {
+  return `${owner}.${name}`;
+}
+
+/** The files that the followed runs name in their outputs. */
+function passedIn({ ancestry, facts }: Occasion): Passed[] {
+  const runs = (ancestry ? Object.values(facts.runs ?? [facts.run]) : []) as Ending["run"][];
+  return runs.flatMap(({ id, output }) => passedBy({ run: id }, output) ?? []);
 }

@@ -3,6 +3,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Edge, Evaluate, Node } from "../engine/kind.ts";
 import type { Attempt, Lock, Rate } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
+import type { Declaration } from "../triggers/trigger.ts";
 import type { Field } from "./read/field.ts";
 
 export interface FlowGraph extends Graph {
@@ -64,5 +65,10 @@ export interface End {
 
 export interface Nodes {
   tasks: ReadonlyMap<string, Task>;
-  triggers: ReadonlyMap<string, unknown>;
+  triggers: ReadonlyMap<string, Pick<Declaration, "rules"> | undefined>;
+}
+
+/** One that sends a signal starts nothing, and so has no edges. */
+export function startingTriggers({ triggers }: Nodes): string[] {
+  return [...triggers].flatMap(([name, trigger]) => (trigger?.rules?.signal ? [] : name));
 }

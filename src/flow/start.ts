@@ -4,6 +4,7 @@ import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { advice } from "../expressions/suggest.ts";
 import { SUMMARIZED_VALUES } from "../expressions/summarize.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { ComputeInput } from "./compile/computed-input.ts";
 import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
@@ -41,17 +42,31 @@ export function prepareStart(
   if (keysOf(typed).length > SUMMARIZED_VALUES) bind(flow, typed, []);
   const given = textInput ? { ...typed, ...inputsFromText(flow, textInput, limits) } : typed;
   const [written, fired = {}] = [flow.triggers[trigger], request.fired];
-  const [run, settings] = [{ time: timeOf(fired, nowMs) }, settingsFor(flow.name, flow.settings, source)];
-  const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run, settings: settings ?? {} };
+  const settings = settingsFor(flow.name, flow.settings, source);
+  const seen = seenByTrigger(flow, trigger, fired, settings, nowMs);
   const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
   const problem = payloadProblem("The run's input", input, limits);
   if (problem) throw new InputError(problem);
   return { trigger, input, ...(settings && { settings }), ...flow.nameRun?.({ ...seen, inputs: input }, nowMs) };
 }
 
+/** What the expressions of a trigger see. */
+export function seenByTrigger(
+  flow: Flow,
+  name: string,
+  fired: Fired,
+  settings: Start["settings"],
+  nowMs: number,
+): Parameters<ComputeInput>[0] {
+  const trigger = triggerFacts(name, flow.triggers[name], fired, nowMs);
+  return { trigger, run: { time: timeOf(fired, nowMs) }, settings: settings ?? {} };
+}
+
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
 export function chooseTrigger(flow: Flow, name: string | undefined, kind: string): string {
-  const all = Object.keys(flow.triggers);
+  const all = Object.entries(flow.triggers).flatMap(([key, { rules }]) => (rules?.signal ? [] : key));
+  if (name !== undefined && flow.triggers[name]?.rules?.signal)
+    throw new InputError(`The trigger "${name}" sends a signal, and starts no run.`);
   const ofKind = Object.entries(flow.triggers).flatMap(([key, of]) =>
     of.kind === kind && !isAutomatic(of) ? key : [],
   );

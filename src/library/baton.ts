@@ -66,6 +66,8 @@ export interface FlowCalls {
   ): Promise<Answers["GET /v1/triggers/:flow/:trigger"]>;
   enableTrigger(flow: string, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
   disableTrigger(flow: string, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
+  /** Fires the event of an entry in the record that has `canFireAgain`. */
+  fireAgain(flow: string, trigger: string, entry: number): Promise<Answers["POST /v1/triggers/:flow/:trigger/fire"]>;
   /** Puts a schedule's past times in line. `from` and `to` are in the schedule's zone. */
   backfill(
     flow: string,

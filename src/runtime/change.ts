@@ -3,6 +3,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Passed, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
+import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { Receipt } from "./receipts.ts";
 import { RunSnapshot } from "./snapshot.ts";
 
@@ -19,7 +20,7 @@ export interface Change {
   /** The secrets' texts that the event may hold. */
   masks?: readonly string[];
   /** The references that the event holds. */
-  passed?: Passed;
+  passed?: Passed | Passed[];
   /** Another definition for an ended run, which the event then starts afresh. */
   redefine?: Pick<RunHead, "definition" | "flowVersion"> & { graph: Graph };
   /** Deletes a run that has ended, and all that is stored of it. */
@@ -38,6 +39,8 @@ export interface SendOptions {
   isUrgent?: boolean;
   /** The output that it stores. A large one may get a transaction of its own. */
   payload?: Json;
+  /** It is committed with the change, or not at all. */
+  triggerUpdate?: TriggerUpdate;
 }
 
 /** A run as it was committed, with what became of the changes that were sent to it. */

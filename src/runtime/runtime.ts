@@ -276,7 +276,7 @@ export class Runtime {
       run: "",
       namespace,
       trigger,
-      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate, namespace), triggerUpdate.auditEntry) as Row,
+      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate, namespace)) as Row,
     });
   }
 
@@ -341,6 +341,7 @@ export class Runtime {
       toAbandon,
       isUrgent = typeof decide !== "function" && decide.event?.type === "cancel",
       payload,
+      triggerUpdate,
     }: SendOptions = {},
   ): Promise<unknown> {
     const { namespace } = this;
@@ -365,10 +366,14 @@ export class Runtime {
         namespace,
         isUrgent,
         mayGoApart,
+        trigger: triggerUpdate?.trigger,
         apply(batch) {
           if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
-          return live && withMaskedErrors(live, apply);
+          const change = live && triggerUpdate && batch.triggers.decide(triggerUpdate, namespace, id);
+          const sent = live && withMaskedErrors(live, apply);
+          if (change) batch.triggers.add(change);
+          return sent;
         },
         view: (sent) => sent && { value: withMaskedErrors(sent, view) },
       });

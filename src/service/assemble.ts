@@ -81,7 +81,17 @@ export function assemble(options: AssemblyOptions): Assembly {
     evaluations,
   });
   const scheduler: Scheduler = new Scheduler(
-    { store, catalog, limits, clock, secrets, runs, definitions, in: needsIn },
+    {
+      store,
+      catalog,
+      limits,
+      clock,
+      secrets,
+      runs,
+      definitions,
+      in: needsIn,
+      scheduler: { wake: () => scheduler.wake() },
+    },
     onError,
   );
   const keys = new Keys(catalog, options.adminKey);

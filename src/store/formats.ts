@@ -18,6 +18,7 @@ const UPGRADES = {
   message: [],
   trigger: [filesAsExtra],
   firing: [],
+  event: [],
   catalog: [],
   audit: [],
   presence: [],

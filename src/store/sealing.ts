@@ -48,6 +48,11 @@ export class Sealer {
     return this.recordText("message", { ...body, masks }, { type: body.type, ...call });
   }
 
+  /** Nothing reads an event that a trigger keeps without opening it. */
+  event(event: object): string {
+    return this.recordText("event", event, this.mask === NO_MASK ? event : {});
+  }
+
   private recordText(type: RecordType, record: unknown, masked: unknown): string {
     const stored = withFormat(type, record);
     return this.text(stored, masked === record ? stored : withFormat(type, masked));

@@ -1,6 +1,9 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { RunStatus } from "../engine/run.ts";
+import type { AuditEntry } from "./audit.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
+import type { Firing } from "./firing.ts";
+import { type EventChanges, KEPT_EVENTS, KeptEvents } from "./kept-events.ts";
 import { decode, encode, keyFor, keyIn, nameFromKey, nameKey } from "./rows.ts";
 
 /** How many entries of each trigger's record are kept. */
@@ -19,6 +22,7 @@ const MARKS: Table = {
   key: ["trigger_id", "name"],
   columns: ["mark", "missing_since", "long_name"],
 };
+const PARTS = [FIRINGS, MARKS, KEPT_EVENTS];
 export const MARKS_PER_PAGE = 200;
 
 /** What the store needs to know of a trigger. It keeps the other members as they are. */
@@ -36,22 +40,16 @@ export interface TriggerRow {
   recorded: number;
 }
 
-export interface Firing {
-  at: number;
-  outcome: "started" | "skipped" | "failed";
-  dueAt?: number;
-  /** The delivery, file or run that set it off. */
-  subject?: string;
-  reason?: string;
-  run?: string;
-}
-
 export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
   /** Its `recorded` counts the new entries. */
   row: Row;
   firings: Firing[];
   /** Outlives the record: the version of a file that has fired, by its path. */
   mark?: [name: string, mark: string];
+  /** The numbers of entries that the new ones take the place of. */
+  retracted?: number[];
+  events?: EventChanges;
+  auditEntry?: AuditEntry;
 }
 
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
@@ -68,6 +66,10 @@ export class TriggerReader {
     protected readonly sql: Connection,
     protected readonly namespace?: string,
   ) {}
+
+  get events(): KeptEvents {
+    return new KeptEvents(this.sql);
+  }
 
   /** Those of the ids that this view shows. */
   protected async own(ids: string[]): Promise<string[]> {
@@ -213,6 +215,11 @@ export class TriggerWriter extends TriggerReader {
     );
     if (firings.length > 0) await this.sql.upsert(FIRINGS, firings);
     if (marks.length > 0) await this.sql.upsert(MARKS, marks);
+    for (const { row, retracted = [], events } of changes) {
+      for (const n of retracted)
+        await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n = ?", row.id, n);
+      if (events) await this.events.write(row.id, events);
+    }
     for (const { id, recorded } of rows.filter((row) => row.recorded > RECORD_LENGTH))
       await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n <= ?", id, recorded - RECORD_LENGTH);
   }
@@ -235,20 +242,22 @@ export class TriggerWriter extends TriggerReader {
 
   /** Takes out of the records what set off these runs, which must be stored, and why one that followed them failed. */
   async dropDetails(runs: string[]): Promise<void> {
+    if (runs.length > 0) await this.events.erase(runs);
     type Row = { trigger_id: string; n: number; entry: string };
     const from = "SELECT trigger_id, n, entry FROM triggers t JOIN firings f ON f.trigger_id = t.id WHERE";
+    const hasKey = `entry LIKE '%"key":%'`;
     const flows = await this.sql.query<{ namespace: string; flow: string }>(
       "SELECT namespace, flow FROM runs WHERE id IN (?)",
       runs,
     );
     const rows = await this.sql.query<Row>(
-      `${from} t.dialect = 'flow' AND t.owner IN (?) AND entry LIKE '%"subject"%'
-       UNION ${from} t.kind = 'workflow' AND t.namespace IN (?) AND entry LIKE '%"outcome":"failed"%'`,
+      `${from} t.dialect = 'flow' AND t.owner IN (?) AND (entry LIKE '%"subject"%' OR ${hasKey})
+       UNION ${from} t.kind = 'workflow' AND t.namespace IN (?) AND (entry LIKE '%"outcome":"failed"%' OR ${hasKey})`,
       flows.map(({ namespace, flow }) => keyIn(namespace, nameFromKey(flow))),
       flows.map(({ namespace }) => namespace),
     );
     for (const { trigger_id, n, entry } of rows) {
-      const { subject = "", ...firing } = decode<Firing>("firing", entry);
+      const { subject = "", key: _, ...firing } = decode<Firing>("firing", entry);
       if (!runs.includes(firing.run ?? subject)) continue;
       const left = firing.run ? firing : { ...firing, subject, reason: "The run that it followed was erased" };
       const sql = "UPDATE firings SET entry = ? WHERE trigger_id = ? AND n = ?";
@@ -261,16 +270,16 @@ export class TriggerWriter extends TriggerReader {
     return this.sql.execute("UPDATE triggers SET wake_at = ? WHERE id = ?", wakeAt, id);
   }
 
-  /** Gives one trigger's record and marks to another, in place of its own. The caller writes that one's row. */
+  /** Gives one trigger's record, marks and events to another, in place of its own. The caller writes that one's row. */
   async move(from: string, to: string): Promise<void> {
     await this.delete([to]);
-    for (const { name } of [FIRINGS, MARKS])
+    for (const { name } of PARTS)
       await this.sql.execute(`UPDATE ${name} SET trigger_id = ? WHERE trigger_id = ?`, to, from);
     await this.delete([from]);
   }
 
   async delete(ids: string[]): Promise<void> {
     await this.sql.execute("DELETE FROM triggers WHERE id IN (?)", ids);
-    for (const { name } of [FIRINGS, MARKS]) await this.sql.execute(`DELETE FROM ${name} WHERE trigger_id IN (?)`, ids);
+    for (const { name } of PARTS) await this.sql.execute(`DELETE FROM ${name} WHERE trigger_id IN (?)`, ids);
   }
 }

@@ -2,8 +2,10 @@
 import type { Agent } from "../catalog/agents.ts";
 import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
+import { fireEvent } from "./events/arrival.ts";
+import { TriggerFull } from "./events/handling.ts";
 import { eventOf } from "./file/kind.ts";
-import { fireEvent, Overtaken } from "./fire.ts";
+import { Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";
 
@@ -32,8 +34,8 @@ export async function offerFile(needs: TriggerNeeds, agent: Agent, id: string, f
   const [trigger] = await triggersOf(needs, agent, { id });
   if (!trigger) return false;
   const event = eventOf({ ...file, agent: agent.name });
-  return fireEvent(needs.in(trigger.namespace), trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
+  return fireEvent(needs, trigger, event, (row) => isWatchedBy(agent, row)).then(
     () => true,
-    (error: unknown) => (error instanceof Overtaken ? false : Promise.reject(error)),
+    (error: unknown) => (error instanceof Overtaken || error instanceof TriggerFull ? false : Promise.reject(error)),
   );
 }

@@ -45,7 +45,7 @@ export async function declareTriggers(
   const forerunners = predecessors(earlier, declarations, takesOver);
   const moves = new Map<string, string>();
   const changes = declarations.map((declaration) => {
-    const { name, kind, schedule } = declaration;
+    const { name, kind, schedule, rules } = declaration;
     const id = triggerId(namespace, dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = {
@@ -67,7 +67,7 @@ export async function declareTriggers(
     const enabled = declaration.enabled ?? (old.enabled && former?.enabled !== false);
     const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration));
     const extra = (replaced as JsonObject | undefined) ?? declaration.extra;
-    return settle(old, { ...old, kind, schedule, extra, enabled, absentAt: undefined }, nowMs);
+    return settle(old, { ...old, kind, schedule, rules, extra, enabled, absentAt: undefined }, nowMs);
   });
   for (const [from, to] of moves) await triggers.move(from, to);
   const gone = before.filter(({ id }) => !moves.has(id) && !declared.has(id));
@@ -104,7 +104,7 @@ function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boo
   return found;
 }
 
-/** Deletes the triggers that have stayed away, with their records and marks. */
+/** Deletes the triggers that have stayed away, with their records, marks and events. */
 export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
   const overdue = (rows: Trigger[]): Trigger[] => rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS);
   for (const { id, namespace = DEFAULT_NAMESPACE } of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))

@@ -1,13 +1,12 @@
-import type { Occasion } from "../catalog/dialect.ts";
+import type { Dialect, Occasion } from "../catalog/dialect.ts";
 import type { Launch } from "../engine/run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { KeyInUse } from "../runtime/run-keys.ts";
 import { KeyTaken } from "../runtime/start-keys.ts";
-import type { Firing, TriggerChange } from "../store/triggers.ts";
-import type { TriggerEvent } from "./kind.ts";
+import type { Firing } from "../store/firing.ts";
+import type { TriggerChange } from "../store/triggers.ts";
 import type { TriggerNeeds } from "./needs.ts";
-import { identityOf } from "./table.ts";
-import { changeOf, type Trigger } from "./trigger.ts";
+import type { Trigger } from "./trigger.ts";
 
 /** The trigger has changed or gone since it was read, as when another server has fired it. Nothing was committed. */
 export class Overtaken extends Refusal {
@@ -21,13 +20,17 @@ export function unchanged(planned: Trigger, row: Trigger | undefined): Trigger {
   return row;
 }
 
+export function firingDialect(needs: TriggerNeeds, row: Trigger): Dialect {
+  return needs.in(row.namespace).definitions.dialect(row.dialect);
+}
+
 export function launchFor(needs: TriggerNeeds, row: Trigger, occasion: Occasion): Promise<Launch> {
-  const dialect = needs.in(row.namespace).definitions.dialect(row.dialect);
+  const dialect = firingDialect(needs, row);
   if (!dialect.fire) throw new Error(`The dialect "${row.dialect}" has no triggers`);
   return dialect.fire(row, occasion);
 }
 
-interface Shot extends Pick<Firing, "dueAt" | "subject"> {
+interface Shot extends Pick<Firing, "dueAt" | "subject" | "key"> {
   trigger: Trigger;
   /** Throws a Refusal to start nothing. A conflict is recorded as a skip, and any other as a failure. */
   launch(): Promise<Launch>;
@@ -36,9 +39,9 @@ interface Shot extends Pick<Firing, "dueAt" | "subject"> {
 }
 
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
-export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launch, change }: Shot): Promise<Firing> {
+export async function fire(needs: TriggerNeeds, { trigger, launch, change, ...about }: Shot): Promise<Firing> {
   const { runs } = needs.in(trigger.namespace);
-  const facts = { at: needs.clock.now(), dueAt, subject };
+  const facts = { at: needs.clock.now(), ...about };
   const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
   try {
     const { once, ...rest } = await launch();
@@ -57,45 +60,5 @@ export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launc
         : { ...facts, outcome, reason: error.message, ...(error instanceof KeyInUse && { run: error.run }) };
     await runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
-  }
-}
-
-interface EventOptions {
-  /** Whether the trigger, as it is under its lock, still takes the event. If not, `Overtaken` is thrown. */
-  takes?(row: Trigger): boolean;
-  /** Default: what its dialect starts for the event's facts. */
-  launch?(): Promise<Launch>;
-}
-
-/** Fires for something that has happened. Gives nothing if its mark is stored already. */
-export async function fireEvent(
-  needs: TriggerNeeds,
-  trigger: Trigger,
-  { facts = {}, id, subject = id, mark, position: value, refusal }: TriggerEvent,
-  { takes = () => true, launch }: EventOptions = {},
-): Promise<Firing | undefined> {
-  const { triggers } = needs.store;
-  const once: Occasion["once"] = id ? { key: `${trigger.name} for ${id}`, again: "refuse" } : undefined;
-  const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
-  for (;;) {
-    // The row is read before the mark, so its version also guards that.
-    const [seen] = mark ? await triggers.list<Trigger>({ id: trigger.id }) : [];
-    if (mark && !(seen && takes(seen))) throw new Overtaken();
-    if (mark && (await triggers.mark(trigger.id, mark[0])) === mark[1]) return undefined;
-    try {
-      return await fire(needs, {
-        trigger,
-        subject,
-        launch: launch ?? (() => (refusal ? Promise.reject(refusal) : launchFor(needs, trigger, { facts, once }))),
-        change(row, firing) {
-          if (!row || !takes(row)) throw new Overtaken();
-          if (seen) unchanged(seen, row);
-          if (!row.enabled && firing.outcome === "started") throw new Refusal("conflict", "The trigger is disabled");
-          return { ...changeOf({ ...row, ...moved }, [firing]), mark };
-        },
-      });
-    } catch (error) {
-      if (!mark || !(error instanceof Overtaken)) throw error;
-    }
   }
 }

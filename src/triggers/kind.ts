@@ -1,11 +1,12 @@
 // All that a kind of trigger implements, and all that it is given.
 import type { IncomingHttpHeaders } from "node:http";
+import type { Ancestry } from "../catalog/dialect.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Shape } from "../expressions/shapes.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Refusal } from "../runtime/refusal.ts";
-import type { Firing } from "../store/triggers.ts";
+import type { Firing } from "../store/firing.ts";
 import type { Guard } from "../tasks/guard.ts";
 
 /** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
@@ -19,7 +20,7 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   /** The same in short, for a diagram. */
   label?(settings: Settings): string | undefined;
   /** What a server must have for it to fire. */
-  requires?(settings: Settings): { secret?: string; flow?: string };
+  requires?(settings: Settings): { secret?: string; flows?: string[] };
   /** What it watches. While that stays the same, a position holds and a rename is recognised. Default: all settings. */
   identity?(settings: Settings): unknown;
   /** The settings to store, where they depend on those that are stored. */
@@ -77,7 +78,7 @@ export interface Server {
   secret(name: string): string | undefined;
 }
 
-/** Resolves once the run, or the reason why there is none, is on disk with the position. A known mark gives nothing. */
+/** Resolves once the run, the kept event or the reason for neither is on disk with the position. A known mark gives nothing. */
 export type Fire<Position> = (event: TriggerEvent<Position>) => Promise<Firing | undefined>;
 
 export interface TriggerEvent<Position = Json> {
@@ -92,10 +93,13 @@ export interface TriggerEvent<Position = Json> {
   position?: Position;
   /** Why it starts no run. A conflict is recorded as a skip, and any other as a failure. */
   refusal?: Refusal;
+  /** For the end of a run. */
+  ancestry?: Ancestry;
 }
 
 export type HookRequest = { headers: IncomingHttpHeaders; body: Buffer };
-export type HookAnswer = { run: string | null; repeated: boolean };
+/** `outcome` is the record's, where that is not a start or a repeat. */
+export type HookAnswer = { run: string | null; repeated: boolean; outcome?: Firing["outcome"] };
 
 export function itemsOf<Item extends Setting & { items: readonly Item[] }>(setting: Item | undefined): readonly Item[] {
   return !setting ? [] : setting.form === "list" ? setting.items : [setting];

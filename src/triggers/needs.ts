@@ -17,6 +17,7 @@ export interface TriggerNeeds {
   clock: Clock;
   secrets: { get(name: string): string | undefined };
   runs: Runtime;
+  scheduler: { wake(): void };
   definitions: Definitions<Dialect>;
 }
 

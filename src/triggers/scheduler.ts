@@ -9,6 +9,7 @@ import { StoreUnavailable } from "../store/faults.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
 import { declareTriggers, deleteAbsent, type Owner } from "./declare.ts";
+import { advanceEvents } from "./events/kept.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
 import type { Server } from "./kind.ts";
 import { serverOf, type TriggerNeeds } from "./needs.ts";
@@ -113,10 +114,9 @@ export class Scheduler {
   ): Promise<Trigger> {
     const changed = await this.needs.runs.changeTrigger<Trigger>({
       trigger: id,
-      auditEntry,
       decide(row) {
         if (!row) throw new Overtaken();
-        return decide(row);
+        return { ...decide(row), auditEntry };
       },
     });
     this.wake();
@@ -124,10 +124,16 @@ export class Scheduler {
   }
 
   private sweep(): void {
+    void this.background.start(this.deleteOld()).then(() => this.background.later(SWEEP_MS, () => this.sweep()));
+  }
+
+  private async deleteOld(): Promise<void> {
     const { store, clock } = this.needs;
-    void this.background
-      .start(deleteAbsent(store, clock.now()))
-      .then(() => this.background.later(SWEEP_MS, () => this.sweep()));
+    await deleteAbsent(store, clock.now());
+    while (!this.background.isClosing && (await store.triggers.events.hasLapsed(clock.now()))) {
+      await store.transaction(({ triggers }) => triggers.events.sweep(clock.now()));
+      await new Promise<void>((resolve) => clock.soon(resolve));
+    }
   }
 
   /** Resolves with when the next round is due. */
@@ -202,7 +208,8 @@ export class Scheduler {
   private serve(id: string): Promise<boolean> {
     return this.guard(id, async () => {
       const [row] = await this.needs.store.triggers.list<Trigger>({ id });
-      if (row?.wakeAt !== undefined && !(await this.rewind(row))) await this.advance(row);
+      if (row?.hasWaitingEvents) await advanceEvents(this.needs.in(row.namespace), id);
+      else if (row?.wakeAt !== undefined && !(await this.rewind(row))) await this.advance(row);
     });
   }
 

@@ -6,7 +6,8 @@ import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
 import { pause } from "../runtime/clock.ts";
 import { StoreUnavailable } from "../store/faults.ts";
-import { fireEvent, Overtaken } from "./fire.ts";
+import { fireEvent } from "./events/arrival.ts";
+import { Overtaken } from "./fire.ts";
 import type { Fire, Source } from "./kind.ts";
 import { serverOf, type TriggerNeeds } from "./needs.ts";
 import { identityOf, KINDS, kindOf } from "./table.ts";
@@ -29,7 +30,7 @@ interface Watch {
 }
 
 function declaredOf(row: Trigger | undefined): string | undefined {
-  return row?.enabled ? stringifyJson([row.kind, settingsOf(row)]) : undefined;
+  return row?.enabled ? stringifyJson([row.kind, settingsOf(row), row.rules]) : undefined;
 }
 
 function masked(text: string, { secrets }: Watch): string {
@@ -167,7 +168,7 @@ export class Sources {
     if (!row || !isCurrent(row) || signal.aborted) throw new Overtaken();
     const fire: Fire<Json> = async (event) => {
       signal.throwIfAborted();
-      const firing = fireEvent(this.needs, row, event, { takes: isCurrent });
+      const firing = fireEvent(this.needs, row, event, isCurrent);
       pending.add(firing);
       await firing.finally(() => pending.delete(firing));
       onFired();

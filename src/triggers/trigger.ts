@@ -1,7 +1,9 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { digestOf } from "../runtime/digest.ts";
+import type { Firing } from "../store/firing.ts";
 import { fullName } from "../store/full-names.ts";
-import type { Firing, TriggerChange, TriggerRow } from "../store/triggers.ts";
+import type { TriggerChange, TriggerRow } from "../store/triggers.ts";
+import type { Rules } from "./events/rules.ts";
 import type { Schedule, Span } from "./timetable.ts";
 
 /** What a dialect says of a trigger. */
@@ -9,6 +11,7 @@ export interface Declaration {
   name: string;
   kind: string;
   schedule?: Schedule;
+  rules?: Rules;
   /** The other settings of its kind, or whatever its dialect keeps. */
   extra?: JsonObject;
   /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
@@ -29,6 +32,8 @@ export interface Trigger extends Declaration, TriggerRow {
   /** The first time of its schedule that has been neither fired nor skipped. */
   nextAt?: number;
   waiting: Waiting[];
+  /** It may keep events that wait, and `wakeAt` is then theirs. */
+  hasWaitingEvents?: boolean;
   lastRun?: string;
   isLastRunBackfill?: boolean;
   /** What the clock said when `nextAt` was worked out. */

@@ -1,6 +1,7 @@
-import { CirclePlay, CircleX, type LucideIcon, SkipForward } from "lucide-react";
+import { CirclePlay, CircleX, Hourglass, type LucideIcon, Replace, Send, SkipForward, TimerOff } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
+import { pendingLines } from "../../../src/service/triggers/pending-text.ts";
 import type { TriggerRecord } from "../../../src/service/triggers/trigger-json.ts";
 import { call, path, withQuery } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
@@ -15,12 +16,16 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { exactTime, When } from "../../ui/time.tsx";
 import { YAML } from "./links.ts";
 
-type Firing = TriggerRecord["record"][number] & { key: string };
+type Firing = TriggerRecord["record"][number] & Pick<TriggerRecord, "flow" | "trigger">;
 
 const TIMES_SHOWN = 5;
 const ENTRIES_SHOWN = 8;
 const OUTCOMES: Record<Firing["outcome"], [Tone, LucideIcon]> = {
   started: ["good", CirclePlay],
+  signaled: ["good", Send],
+  kept: ["plain", Hourglass],
+  replaced: ["plain", Replace],
+  expired: ["warn", TimerOff],
   skipped: ["warn", SkipForward],
   failed: ["bad", CircleX],
 };
@@ -37,22 +42,35 @@ const COLUMNS: Column<Firing>[] = [
   {
     head: "For",
     className: "extra",
-    cell: ({ due, subject }) => (
+    cell: ({ due, subject, key }) => (
       <div className="clip trigger-subject" title={subject ?? undefined}>
-        {due ? exactTime(due) : subject}
+        {due ? exactTime(due) : [key, subject].filter(Boolean).join(", ")}
       </div>
     ),
   },
   {
     head: "Run or reason",
     className: "wide",
-    cell: ({ run, reason }) => (
+    cell: (firing) => (
       <div className="row">
-        {run && <RunLink id={run} />} {reason}
+        {firing.run && <RunLink id={firing.run} />} {firing.reason} {firing.canFireAgain && <FireAgain {...firing} />}
       </div>
     ),
   },
 ];
+
+function FireAgain({ flow, trigger, entry }: Firing): ReactElement | null {
+  const fire = useAction(() => call("POST", path`/v1/triggers/${flow}/${trigger}/fire`, { entry }));
+  if (!useMay()("operate")) return null;
+  return (
+    <>
+      <button type="button" className="small" onClick={() => fire.mutate()} {...SINGLE_PRESS}>
+        Fire again
+      </button>
+      <Problem error={fire.error} />
+    </>
+  );
+}
 
 export function Triggers({ flow: { name, dialect, latest } }: { flow: DefinitionJson }): ReactElement {
   const read = useGet<TriggerRecord[]>(withQuery(path`/v1/definitions/${name}/triggers`, { dialect }));
@@ -135,7 +153,8 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
       {trigger} <Badge>{kind}</Badge>
     </>
   );
-  const entries = record.map((entry, at) => ({ ...entry, key: String(at) }));
+  const entries = record.map((entry) => ({ ...entry, flow, trigger }));
+  const pending = pendingLines(shown, exactTime);
 
   return (
     <Card title={title} actions={control} isFlush>
@@ -145,6 +164,16 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
           <code>{when}</code>
           {!enabled && <p className="muted">It starts nothing while it is off, and makes up for nothing later.</p>}
           {waiting.length > 0 && <p>{counted(waiting.length, "due time")} in line to start</p>}
+          {pending.length > 0 && (
+            <section aria-label={`What ${trigger} waits for`}>
+              <h3>Waiting</h3>
+              <ul>
+                {pending.map((line) => (
+                  <li key={line}>{line}</li>
+                ))}
+              </ul>
+            </section>
+          )}
           {next.length > 0 && (
             <section aria-label={`Next times of ${trigger}`}>
               <h3>Next, in your time zone</h3>
@@ -165,7 +194,7 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
             <Table
               label={`Record of ${trigger}`}
               rows={isWhole ? entries : entries.slice(0, ENTRIES_SHOWN)}
-              keyOf={({ key }) => key}
+              keyOf={({ entry }) => String(entry)}
               columns={COLUMNS}
             />
           )}

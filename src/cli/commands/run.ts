@@ -32,10 +32,10 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   const db = isServers ? undefined : options.db;
   const source = await readFlowFile(file, limits);
   const prepare = isConductorFile(source) ? (await loadConductor("files")).prepareDefinition : prepareFlow;
-  const { trigger, yes } = options;
+  const { trigger, yes, fired } = options;
   const files = new LocalFiles();
   const given = await readInput(options, limits, (open) => files.note(open));
-  const runnable = await prepare(source, { trigger, yes, ...given }, limits);
+  const runnable = await prepare(source, { trigger, yes, fired, ...given }, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));

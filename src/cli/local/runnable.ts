@@ -3,12 +3,13 @@ import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
-import { prepareStart } from "../../flow/start.ts";
+import { chooseTrigger, prepareStart } from "../../flow/start.ts";
 import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import type { Habits } from "./family.ts";
+import { demandCondition, readFired } from "./fired.ts";
 import { Neighbours } from "./neighbours.ts";
 
 /** A file that has been checked, with all that it calls, and what running it takes. */
@@ -24,7 +25,9 @@ export interface Runnable {
 export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
-  const start = prepareStart(checked.flow, options, "manual", limits, LOCAL_SETTINGS);
+  const fired = options.fired === undefined ? undefined : readFired(options.fired);
+  if (fired) demandCondition(checked.flow, chooseTrigger(checked.flow, options.trigger, "manual"), fired);
+  const start = prepareStart(checked.flow, { ...options, fired }, "manual", limits, LOCAL_SETTINGS);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();
   if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)
@@ -33,7 +36,7 @@ export async function prepareFlow(source: FlowSource, options: StartOptions, lim
     findCalled: (name) => neighbours.find(name),
     async launch(_, flows) {
       flows.demandKey(checked.flow);
-      return launchOf(await flows.draft(checked), start);
+      return { ...launchOf(await flows.draft(checked), start), extra: fired && { fired } };
     },
   };
 }

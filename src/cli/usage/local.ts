@@ -7,6 +7,7 @@ export const LOCAL = {
   "run <file>": [
     "run a flow here and now, with no server",
     ...STARTING,
+    option("--fired <json>", 'members of trigger in expressions, as in {"body": {"ref": "main"}}'),
     port("also serve workers on this port"),
     ANONYMOUS,
     db("keep the run in this store"),

@@ -55,6 +55,7 @@ export const OPERATING = {
     "list the triggers that fire by themselves, or show what one has fired and skipped",
     option("--enable", "let the trigger fire again, from now on"),
     option("--disable", "stop the trigger from firing"),
+    option("--fire <entry>", "fire an event of its record again that reached no run", wholeNumber(1)),
     option("-n, --count <number>", "how many entries of its record", wholeNumber(1, 1000)).default(20),
     ...CLIENT,
   ],

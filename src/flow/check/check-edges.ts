@@ -1,4 +1,4 @@
-import type { Link, Nodes, Task } from "../model.ts";
+import { type Link, type Nodes, startingTriggers, type Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 
 export type Outgoing = ReadonlyMap<Task | string, Link[]>;
@@ -37,13 +37,23 @@ function checkShadows(links: Link[]): void {
 }
 
 /** Reports tasks that no trigger leads to, and triggers that lead nowhere. */
-export function checkReach(outgoing: Outgoing, { tasks, triggers }: Nodes, triggerSection: Field | undefined): void {
-  const reached = new Set<Task | string>(triggers.keys());
+export function checkReach(outgoing: Outgoing, nodes: Nodes, triggerSection: Field | undefined): void {
+  const reached = new Set<Task | string>(startingTriggers(nodes));
+  if (reached.size === 0) {
+    triggerSection?.report(
+      "trigger.missing",
+      'These only send signals. Add one that starts a run, as in "manual: { manual: {} }".',
+    );
+    return;
+  }
   for (const from of reached) for (const { to } of outgoing.get(from) ?? []) reached.add(to);
-  for (const [name, task] of tasks) {
+  for (const [name, task] of nodes.tasks) {
     if (!reached.has(task)) task.key.report("task.unreachable", `No trigger leads to "${name}". Add an edge to it.`);
   }
   for (const [name, { key }] of triggerSection?.entries ?? []) {
-    if (!outgoing.has(name)) key.report("trigger.unused", `The trigger "${name}" leads nowhere. Add an edge from it.`);
+    if (!reached.has(name) && outgoing.has(name))
+      key.report("edge.never", `The trigger "${name}" sends a signal and starts no run. Remove the edges from it.`);
+    if (reached.has(name) && !outgoing.has(name))
+      key.report("trigger.unused", `The trigger "${name}" leads nowhere. Add an edge from it.`);
   }
 }

@@ -1,6 +1,7 @@
-import { ExpressionSyntaxError } from "../../expressions/expression.ts";
+import { type Expression, ExpressionSyntaxError } from "../../expressions/expression.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { ScriptError } from "../../expressions/sandbox.ts";
 import { EvaluationError, type Template } from "../../expressions/template.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
@@ -9,6 +10,7 @@ import { TRIGGER_MEMBERS } from "../values/fired.ts";
 import { InputError } from "../values/inputs.ts";
 import { lookupIn } from "../values/sealing.ts";
 import { noteSetting } from "../values/settings.ts";
+import { reportSyntax } from "../values/values.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
 export type ComputeInput = (
@@ -16,7 +18,7 @@ export type ComputeInput = (
   nowMs: number,
 ) => Json;
 
-/** Compiles the `${{ }}` in triggers' inputs or, given `inputs`, in a key and labels. There is no run yet, so they see less than other expressions do. */
+/** Compiles triggers' expressions or, given `inputs`, a key and labels. There is no run yet, so they see less than other expressions do. */
 export class ComputedInputs {
   needsSandbox = false;
   private readonly calendars: Record<string, Calendar>;
@@ -48,26 +50,37 @@ export class ComputedInputs {
       const parts = field.pairs().map(([key, part]) => ({ key, compute: this.compile(part) }));
       return (...given) => Object.fromEntries(parts.map(({ key, compute }) => [key, compute(...given)]));
     }
-    const template = this.template(field);
-    if (!template) return () => field.value;
+    return this.evaluator(field, this.code.template);
+  }
+
+  /** For a field that is JavaScript as it stands. */
+  compileBare(field: Field): ComputeInput {
+    return typeof field.value === "string" ? this.evaluator(field, this.code.expression) : () => field.value;
+  }
+
+  private evaluator(field: Field, compiler: (text: string) => Template | Expression): ComputeInput {
+    const code = this.parse(field, compiler);
+    if (!code) return () => field.value;
     return (seen, nowMs) => {
       const lookup = lookupIn({ ...seen, calendars: this.calendars });
+      const refuse = (message: string, offset = 0): Error => new InputError(field.error(message, offset).message);
       try {
-        return template.evaluate(lookup, { nowMs, seed: nowMs + field.offset }, this.limits);
+        const value = code.evaluate(lookup, { nowMs, seed: nowMs + field.offset }, this.limits);
+        if (value === undefined) throw refuse(`${field.text.trim()} is undefined`);
+        return value;
       } catch (error) {
-        throw error instanceof EvaluationError
-          ? new InputError(field.error(error.message, error.offset).message)
-          : error;
+        if (error instanceof EvaluationError) throw refuse(error.message, error.offset);
+        throw error instanceof ScriptError ? refuse(`${field.text.trim()} failed: ${error.message}`) : error;
       }
     };
   }
 
-  private template(field: Field): Template | undefined {
-    const sees = this.known.has("inputs") ? "A key or label sees inputs," : "A trigger's input sees";
+  private parse<T extends Template | Expression>(field: Field, compiler: (text: string) => T): T | undefined {
+    const sees = this.known.has("inputs") ? "A key or label sees inputs," : "A trigger sees";
     try {
-      const template = this.code.template(field.text);
-      this.needsSandbox ||= template.needsSandbox;
-      for (const { path, offset } of template.references) {
+      const code = compiler(field.text);
+      this.needsSandbox ||= code.needsSandbox;
+      for (const { path, offset } of code.references) {
         const [root = "", name] = path;
         const members = this.known.get(root);
         if (root === "settings") noteSetting(this.settings, field, { path, offset });
@@ -76,10 +89,10 @@ export class ComputedInputs {
         else if (name !== undefined && !members.has(name))
           field.reportUnknown(root === "inputs" ? "input" : "property", name, members, offset);
       }
-      return template;
+      return code;
     } catch (error) {
       if (!(error instanceof ExpressionSyntaxError)) throw error;
-      field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+      reportSyntax(field, error);
       return undefined;
     }
   }

@@ -1,7 +1,7 @@
 import type { Edge, Node } from "../../engine/kind.ts";
 import type { Sliced } from "../../expressions/slices.ts";
 import { nearest } from "../../expressions/suggest.ts";
-import type { End, Link, Nodes, Task } from "../model.ts";
+import { type End, type Link, type Nodes, startingTriggers, type Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import type { Values } from "../values/values.ts";
 
@@ -25,7 +25,7 @@ export function* readEdges(
   const links = written.filter((link) => link !== undefined);
   const [first] = tasks;
   if (first && !links.some(({ from }) => typeof from === "string")) {
-    for (const trigger of nodes.triggers.keys()) links.push(implied(trigger, first));
+    for (const trigger of startingTriggers(nodes)) links.push(implied(trigger, first));
   }
   return { links, isWhole: !section?.isRejected && !written.includes(undefined) };
 }

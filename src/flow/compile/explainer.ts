@@ -4,6 +4,7 @@ import type { Attempt, AttemptStatus } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import type { Link, Task } from "../model.ts";
+import { firedOf } from "../values/fired.ts";
 import { referenceName } from "../values/seen.ts";
 import { show } from "../values/values.ts";
 import { approvalRequest } from "../verbs/approval.ts";
@@ -19,6 +20,7 @@ export function flowExplainer(
     approvalRequest,
     awaitedSignal,
     keptSignals,
+    cause: (head) => (head.rerunOf ? undefined : firedOf(head).cause),
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     edges(from, choice, run) {
       if (from && isHalf(from)) return [];
@@ -38,7 +40,7 @@ function waitOf(attempt: Attempt, { verb }: Task): OwnWait | undefined {
     const who = `${request.role ? ` by the role ${request.role}` : ""}${request.notRequester ? " (not by the requester)" : ""}`;
     return { kind: "approval", text: `waits for approval${who} of ${show(request.prompt)}` };
   }
-  if (signal !== undefined) return { kind: "signal", text: `waits for the signal ${show(signal)}` };
+  if (signal !== undefined) return { kind: "signal", text: `waits for the signal ${show(signal)}`, signal };
   if (verb === "split") return { kind: "container", text: "waits for its branches" };
   if (verb !== "each") return undefined;
   const { next, open, succeeded, failed } = progressOf(attempt);

@@ -26,7 +26,7 @@ import { type NameRun, readKeyAndLabels } from "./key-and-labels.ts";
 import { checkListedFiles, type FlowFile, listOfFiles } from "./listed-files.ts";
 import { flowShape } from "./schema.ts";
 import { surroundingsOf } from "./surroundings.ts";
-import { readTriggers, type Trigger, withComputedInputs } from "./triggers.ts";
+import { readTriggers, type Trigger, withExpressions } from "./triggers.ts";
 
 /** What the catalog keeps of a flow. */
 export interface Declarations {
@@ -158,7 +158,7 @@ function readData(root: Field, { file, folder, calendars: filed, files = [] }: L
     description: root.get("description")?.text,
     inputs: Object.fromEntries(inputs),
     calendars: [...calendars],
-    triggers: [...readTriggers(root.get("triggers"), { ...around, inputs })],
+    triggers: [...readTriggers(root.get("triggers"), { ...around, inputs, hasKey: root.entries.has("key") })],
     alerts: readAlerts(root, around),
   };
 }
@@ -176,7 +176,7 @@ function* compileFlow(
   const computed = new ComputedInputs(calendars, code, limits, settings);
   const triggers = new Map<string, Trigger>();
   for (const [key, trigger] of data.triggers) {
-    triggers.set(key, withComputedInputs(trigger, root.get("triggers")?.get(key), computed));
+    triggers.set(key, withExpressions(trigger, root.get("triggers")?.get(key), computed));
     yield;
   }
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());

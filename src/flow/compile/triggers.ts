@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { ANYTHING, about, mapOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
+import { RULE_SHAPES, readRules } from "../../triggers/events/rules.ts";
 import type { Surroundings, TriggerKind } from "../../triggers/kind.ts";
 import { KINDS, kindOf } from "../../triggers/table.ts";
 import type { Declaration } from "../../triggers/trigger.ts";
@@ -8,15 +9,18 @@ import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Field } from "../read/field.ts";
 import { type Input, writtenValue } from "../values/declarations.ts";
 import type { ComputedInputs, ComputeInput } from "./computed-input.ts";
+import { compileRules, type EvaluateRule } from "./trigger-rules.ts";
 
 /** It also has the settings that its kind has read, of which those that others use are named here. */
-export interface Trigger extends Pick<Declaration, "kind" | "schedule"> {
+export interface Trigger extends Pick<Declaration, "kind" | "schedule" | "rules"> {
   /** Values for the flow's inputs, which a caller's own replace. */
   input: JsonObject;
   /** Those that have `${{ }}`. Only a loaded flow has them, not the catalog. */
   compute?: (seen: Parameters<ComputeInput>[0], given: JsonObject, nowMs: number) => JsonObject;
   /** The names of those. */
   computed?: string[];
+  /** Only a loaded flow has this too. */
+  evaluate?: EvaluateRule;
   confirm?: boolean;
   description?: string;
   after?: After;
@@ -26,6 +30,7 @@ export interface Trigger extends Pick<Declaration, "kind" | "schedule"> {
 
 interface Around extends Surroundings {
   inputs: Map<string, Input>;
+  hasKey: boolean;
 }
 
 export function triggerShape(name: string, kind: TriggerKind): Shape {
@@ -34,6 +39,7 @@ export function triggerShape(name: string, kind: TriggerKind): Shape {
     {
       input: about("Values for the flow's inputs when this trigger fires.", mapOf(ANYTHING)),
       description: about("What it is for.", TEXT),
+      ...(!["manual", "schedule"].includes(name) && RULE_SHAPES),
     },
   );
 }
@@ -50,15 +56,27 @@ export function isAutomatic(trigger: Trigger): boolean {
 }
 
 function readTrigger(name: string, field: Field, around: Around): Trigger {
-  const key = chooseKey(field, "kind", Object.keys(KINDS), () => ["input", "description"]) ?? "";
+  const key =
+    chooseKey(field, "kind", Object.keys(KINDS), () => ["input", "description", ...Object.keys(RULE_SHAPES)]) ?? "";
   const [kind, setting, description] = [KINDS[key], field.get(key), field.get("description")];
   if (kind) checkShape(field, triggerShape(key, kind), `"${name}"`);
   const trigger: Trigger = { kind: key || "manual", ...inputValues(field.get("input"), around) };
   if (description) trigger.description = description.text;
   if (!kind || !setting || setting.isRejected) return trigger;
   Object.assign(trigger, kind.read(setting, around));
-  if (isAutomatic(trigger)) requireInputs(field, around.inputs);
-  return trigger;
+  const rules = readRules(field);
+  if (rules) checkRules(field, trigger, around);
+  if (isAutomatic(trigger) && !rules?.signal) requireInputs(field, around.inputs);
+  return rules ? { ...trigger, rules } : trigger;
+}
+
+function checkRules(field: Field, trigger: Trigger, { hasKey }: Around): void {
+  const keyOf = (name: string): Field | undefined => field.entries.get(name)?.key;
+  for (const name of trigger.kind === "workflow" && !trigger.after ? Object.keys(RULE_SHAPES) : [])
+    keyOf(name)?.report("value.invalid", `"${name}" is for a trigger that an event fires, and a call fires this one.`);
+  if (!keyOf("signal")) return;
+  if (!hasKey) keyOf("signal")?.report("key.missing", '"signal" finds a run by its key. Give the flow a "key".');
+  keyOf("input")?.report("value.invalid", 'A trigger with "signal" starts no run, so it takes no "input".');
 }
 
 /** Nobody is there to give them when it fires. */
@@ -84,7 +102,9 @@ function inputValues(section: Field | undefined, around: Around): Pick<Trigger, 
   return { input: Object.fromEntries(values), ...(computed.length > 0 && { computed }) };
 }
 
-export function withComputedInputs(trigger: Trigger, field: Field | undefined, inputs: ComputedInputs): Trigger {
+export function withExpressions(declared: Trigger, field: Field | undefined, inputs: ComputedInputs): Trigger {
+  const evaluate = compileRules(field, inputs);
+  const trigger = evaluate ? { ...declared, evaluate } : declared;
   if (!trigger.computed) return trigger;
   const section = field?.get("input");
   const parts = trigger.computed.map((name) => [name, inputs.compile(section?.get(name) as Field)] as const);

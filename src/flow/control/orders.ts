@@ -4,13 +4,16 @@ import { hasFailedItem, progressOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded, type Resolution } from "../../engine/run.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { playOnCopy } from "../../service/runs/play-on-copy.ts";
+import { conflict } from "../../service/runs/resolve.ts";
 import type { Command } from "../commands.ts";
 import type { FlowGraph } from "../model.ts";
 import { bindFields } from "../values/inputs.ts";
 import { approvalRequest, isApproval, objection } from "../verbs/approval.ts";
+import { MAX_KEPT_SIGNALS } from "../verbs/signal.ts";
 import { isInItem, itemPathOf, toleratedFailures, topEaches } from "./control.ts";
 
 // Checks what an operator asks of a run. Each function gives the command, or refuses with the reason.
@@ -83,6 +86,13 @@ function itemRetryCommand(live: RunSnapshot, attempt: Attempt): Command {
 export function excuseCommand(failed: Attempt, resolved: Resolution, output: Json): Command {
   if (isApproval(failed)) throw new Refusal("conflict", `"${failed.task}" is an approval. Retry the run to ask again.`);
   return { op: "excuse", attempt: failed.seq, resolved, output };
+}
+
+export function signalOrder(name: string, data: Json): Change {
+  const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
+  const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
+  const command: Command = { op: "signal", name, data };
+  return { event: { type: "control", command }, intervention: { action: "signaled", note: name }, ifIgnored };
 }
 
 export function answerCommand(requester: string | undefined, attempt: Attempt, given: GivenAnswer): Command {

@@ -7,6 +7,7 @@ import { guardedName } from "../../catalog/guarded.ts";
 import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
+import { followedBy } from "../../triggers/workflow/kind.ts";
 import { checkInBackground } from "../background/check.ts";
 import { type DeclaredFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
 import type { FlowNeeds } from "../dialect.ts";
@@ -33,7 +34,7 @@ async function dependents({ flows, charge }: FlowNeeds, caller: Principal, name:
     await nextTurn();
     const has = {
       call: await flows.calls(saved, name),
-      after: Object.values(saved.triggers).some(({ after }) => after?.flow === name),
+      after: Object.values(saved.triggers).some(({ after }) => after && followedBy(after).includes(name)),
       alert: Object.values(saved.alerts).some(({ target }) => target.by === "call" && target.to === name),
     };
     const uses = USES.filter((use) => has[use]);

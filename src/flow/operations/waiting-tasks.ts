@@ -21,11 +21,9 @@ import { choose, conflict, ITEM, isMeant, type Named, TASK } from "../../service
 import { RUN } from "../../service/runs/run-json.ts";
 import { changeAndShowRun } from "../../service/runs/show-change.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, TEXTS } from "../../service/shapes.ts";
-import type { Command } from "../commands.ts";
-import { answerCommand } from "../control/orders.ts";
+import { answerCommand, signalOrder } from "../control/orders.ts";
 import { isFlowGraph } from "../model.ts";
 import { approvalRequest, isApproval } from "../verbs/approval.ts";
-import { MAX_KEPT_SIGNALS } from "../verbs/signal.ts";
 
 const ANSWER = ONE_RUN.extend({
   task: TASK.optional(),
@@ -58,14 +56,11 @@ export const signalRuns = operation(
 );
 
 function signaling({ name, data = {} }: z.output<typeof SIGNAL>): Decide {
-  const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
-  const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
   return (live) => {
     demandGoing(live);
     if (!isFlowGraph(live.graph))
       throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
-    const command: Command = { op: "signal", name, data };
-    return { event: { type: "control", command }, intervention: { action: "signaled", note: name }, ifIgnored };
+    return signalOrder(name, data);
   };
 }
 

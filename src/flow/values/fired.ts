@@ -18,6 +18,10 @@ export type Fired = {
   dueAt?: number;
   /** The `after` triggers through which one run has led to the next, up to this one. */
   chain?: string[];
+  /** The `trigger.date` of the first run in that chain. */
+  firstDate?: string;
+  /** Completes "It was started". */
+  cause?: string;
 };
 
 /** The link in a chain that stands for an alert. Calls pass on a chain that has it. */
@@ -49,6 +53,12 @@ export function triggerFacts(
   const zone = trigger?.schedule?.lines[0].zone;
   const date = zone ? dateIn(zone, fired.dueAt ?? startMs) : timeOf(fired, startMs).slice(0, 10);
   return { name, kind: trigger?.kind ?? null, date, backfill: false, ...fired.facts };
+}
+
+/** The date that a run passes on to those that follow it. */
+export function chainDateOf(head: RunHead, triggers: Record<string, TriggerKindAndZone> = {}): string {
+  const fired = firedOf(head);
+  return fired.firstDate ?? String(triggerFacts(head.trigger, triggers[head.trigger], fired, head.createdAt).date);
 }
 
 /** What they see as `run.time`. */

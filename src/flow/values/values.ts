@@ -33,6 +33,13 @@ export function fixedCode(field: Field, code: string, advise: (expression?: stri
   return () => text;
 }
 
+export function reportSyntax(field: Field, error: ExpressionSyntaxError): void {
+  const start = error.offset - 1;
+  if (field.text.startsWith(TEMPLATE_START, start) && start >= 0) {
+    field.report("expression.wrapped", "This is already JavaScript. Remove the ${{ and }} around it.", start);
+  } else field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+}
+
 function escapeHtml(text: string): string {
   return text.replace(/[&<>"']/g, (sign) => HTML_ESCAPES[sign] as string);
 }
@@ -261,10 +268,7 @@ export class Values {
       return compiled;
     } catch (error) {
       if (!(error instanceof ExpressionSyntaxError)) throw error;
-      const start = error.offset - 1;
-      if (field.text.startsWith(TEMPLATE_START, start) && start >= 0) {
-        field.report("expression.wrapped", "This is already JavaScript. Remove the ${{ and }} around it.", start);
-      } else field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+      reportSyntax(field, error);
       return undefined;
     }
   }

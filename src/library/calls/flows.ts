@@ -34,6 +34,8 @@ export function flowCalls(connection: Connection): FlowCalls {
       call("GET /v1/triggers/:flow/:trigger", { ...named(flow, trigger), limit: count }),
     enableTrigger: async (flow, trigger) => call("POST /v1/triggers/:flow/:trigger/enable", named(flow, trigger)),
     disableTrigger: async (flow, trigger) => call("POST /v1/triggers/:flow/:trigger/disable", named(flow, trigger)),
+    fireAgain: async (flow, trigger, entry) =>
+      call("POST /v1/triggers/:flow/:trigger/fire", { ...named(flow, trigger), entry }),
     backfill: async (flow, trigger, options) =>
       call("POST /v1/triggers/:flow/:trigger/backfill", { ...options, ...named(flow, trigger) }),
 

@@ -6,7 +6,6 @@ import { ABSENT, type TriggerChange, type TriggerRow } from "../../store/trigger
 /** A change to a trigger, which commits along with the start of its run, if it has one. */
 export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
   trigger: string;
-  auditEntry?: AuditEntry;
   /** Is given the row under its lock. It may throw, and then nothing starts. */
   decide(row: Row | undefined, run: string | undefined): TriggerChange<Row>;
 }
@@ -29,7 +28,8 @@ export class HeldTriggers {
     return triggerUpdate.decide(shows(view, row?.namespace) ? row : undefined, run);
   }
 
-  add(change: TriggerChange, auditEntry?: AuditEntry): TriggerRow {
+  add(change: TriggerChange): TriggerRow {
+    const { auditEntry } = change;
     if (auditEntry) this.auditEntries.push({ ...auditEntry, namespace: change.row.namespace });
     this.rows.set(change.row.id, change.row);
     this.changes.push(change);

@@ -104,8 +104,8 @@ export class LiveRun extends RunSnapshot {
   }
 
   /** Its files become the run's with this commit. */
-  take(passed: Passed | undefined): void {
-    if (passed) this.passed = [...(this.passed ?? []), passed];
+  take(passed: Passed | Passed[] | undefined): void {
+    if (passed) this.passed = (this.passed ?? []).concat(passed);
   }
 
   /** Call it before the run is sent anything that may hold these texts. */

@@ -33,7 +33,8 @@ export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Pr
         if (!hasNamespace(catalog, namespace)) throw new Refusal("unauthorized", NOT_ADMITTED);
         const receiving = receiveHook(api.partsIn(namespace), { ...principal, namespace }, named, { headers, body });
         const answer = await (namespace === DEFAULT_NAMESPACE ? receiving : receiving.catch(hideWhatExists));
-        return sendJson(reply.code(answer.run && !answer.repeated ? 201 : 200), answer);
+        const hasStarted = answer.run && !answer.repeated && !answer.outcome;
+        return sendJson(reply.code(hasStarted ? 201 : answer.outcome === "kept" ? 202 : 200), answer);
       },
     );
   }

@@ -133,6 +133,7 @@ export const TRIGGER_ROUTES = {
   "GET /v1/triggers/:flow/:trigger": triggers.getTrigger,
   "POST /v1/triggers/:flow/:trigger/enable": triggers.enableTrigger,
   "POST /v1/triggers/:flow/:trigger/disable": triggers.disableTrigger,
+  "POST /v1/triggers/:flow/:trigger/fire": triggers.fireTriggerAgain,
   "POST /v1/triggers/:flow/:trigger/backfill": backfillTrigger,
 };
 

@@ -1,14 +1,17 @@
 import * as z from "zod";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import { inSlices } from "../../expressions/slices.ts";
-import type { Firing } from "../../store/triggers.ts";
+import { type Firing, OUTCOMES } from "../../store/firing.ts";
+import { describeRules } from "../../triggers/events/rules.ts";
 import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { settingsOf, type Trigger } from "../../triggers/trigger.ts";
 import type { Needs } from "../needs.ts";
 import { timeOrNull, timeText } from "../shapes.ts";
+import { PENDING, pendingOf } from "./pending.ts";
 
 const NEXT_TIMES = 10;
+const PENDING_LISTED = 100;
 
 export const TRIGGER = z.object({
   flow: z.string(),
@@ -19,17 +22,24 @@ export const TRIGGER = z.object({
   next: z.array(z.iso.datetime()),
   waiting: z.array(z.iso.datetime()).describe("The due times whose runs have yet to start"),
   problem: z.string().nullable().describe("Why it cannot fire"),
+  ...PENDING.shape,
 });
-const FIRING = z.object({
+export const FIRING = z.object({
   at: z.iso.datetime(),
-  outcome: z.enum(["started", "skipped", "failed"]),
+  outcome: z.enum(OUTCOMES),
   due: z.iso.datetime().nullable(),
   subject: z.string().nullable().describe("The delivery, file or run that set it off"),
+  key: z.string().nullable().describe("What it was matched, debounced or addressed by"),
   reason: z.string().nullable(),
   run: z.string().nullable(),
 });
 
-export const RECORD = TRIGGER.extend({ record: z.array(FIRING) });
+const ENTRY = FIRING.extend({
+  entry: z.int().describe("Its number"),
+  canFireAgain: z.boolean().describe("Its event reached no run, and is still stored"),
+});
+
+export const RECORD = TRIGGER.extend({ record: z.array(ENTRY) });
 
 export type TriggerJson = z.output<typeof TRIGGER>;
 export type TriggerRecord = z.output<typeof RECORD>;
@@ -40,9 +50,15 @@ export interface TriggerNeeds extends Needs {
 }
 
 /** `count` is how many of its next times to give. */
-export async function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIMES): Promise<TriggerJson> {
+export async function triggerJson(
+  needs: TriggerNeeds,
+  row: Trigger,
+  count = NEXT_TIMES,
+  pendingLimit = PENDING_LISTED,
+): Promise<TriggerJson> {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
-  const when = kindOf(row)?.describe(settingsOf(row), flow, trigger, needs.namespace) ?? kind;
+  const source = kindOf(row)?.describe(settingsOf(row), flow, trigger, needs.namespace) ?? kind;
+  const when = [source, ...describeRules(row.rules)].join(", ");
   let problem = problemOf(needs, row) ?? null;
   let next: string[] = [];
   try {
@@ -52,12 +68,34 @@ export async function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEX
     problem = `The stored schedule is broken: ${(error as Error).message}`;
   }
   const waiting = row.waiting.map(({ dueAt }) => timeText(dueAt));
-  return { flow, trigger, kind, when, enabled, next, waiting, problem };
+  return {
+    flow,
+    trigger,
+    kind,
+    when,
+    enabled,
+    next,
+    waiting,
+    problem,
+    ...(await pendingOf(needs.store, row, pendingLimit)),
+  };
 }
 
 export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number): Promise<TriggerRecord> {
-  const record = (await needs.store.triggers.firings([row.id], limit)).map(firingJson);
-  return { ...(await triggerJson(needs, row)), record };
+  const { triggers } = needs.store;
+  const firings = await triggers.firings([row.id], limit);
+  // What can be fired again must not get lost among a busy trigger's entries, so as many of those may follow.
+  const missed = await triggers.events.missed(row.id, 2 * limit);
+  const older = missed.flatMap(({ n, info }) =>
+    info.firing && n < Number(firings.at(-1)?.n) ? { n, ...info.firing } : [],
+  );
+  const numbers = new Set(missed.map(({ n }) => n));
+  const record = [...firings, ...older.slice(0, limit)].map((each) => ({
+    entry: each.n,
+    ...firingJson(each),
+    canFireAgain: numbers.has(each.n),
+  }));
+  return { ...(await triggerJson(needs, row, NEXT_TIMES, Math.max(limit, PENDING_LISTED))), record };
 }
 
 function problemOf({ secrets, flows, scheduler }: TriggerNeeds, row: Trigger): string | undefined {
@@ -65,11 +103,12 @@ function problemOf({ secrets, flows, scheduler }: TriggerNeeds, row: Trigger): s
   const secret = required?.secret && secretName(required.secret);
   if (secret && !secrets.list().some(({ name, isUsable }) => name === secret && isUsable))
     return `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored`;
-  if (required?.flow && !flows.has(required.flow)) return `There is no flow "${required.flow}"`;
+  const absent = required?.flows?.find((flow) => !flows.has(flow));
+  if (absent) return `There is no flow "${absent}"`;
   return scheduler.sources.problemOf(row);
 }
 
-function firingJson({ at, outcome, dueAt, subject, reason, run }: Firing): z.output<typeof FIRING> {
-  const due = timeOrNull(dueAt);
-  return { at: timeText(at), outcome, due, subject: subject ?? null, reason: reason ?? null, run: run ?? null };
+export function firingJson(firing: Firing): z.output<typeof FIRING> {
+  const { at, outcome, dueAt, subject = null, key = null, reason = null, run = null } = firing;
+  return { at: timeText(at), outcome, due: timeOrNull(dueAt), subject, key, reason, run };
 }

@@ -5,7 +5,8 @@ import type { JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
-import { fireEvent } from "../../triggers/fire.ts";
+import { fireEvent } from "../../triggers/events/arrival.ts";
+import { fireAgain } from "../../triggers/events/kept.ts";
 import type { HookRequest } from "../../triggers/kind.ts";
 import { settle } from "../../triggers/schedule/settle.ts";
 import { kindOf } from "../../triggers/table.ts";
@@ -15,6 +16,8 @@ import type { Needs } from "../needs.ts";
 import { type Operation, operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import {
+  FIRING,
+  firingJson,
   RECORD,
   recordOf,
   TRIGGER,
@@ -134,13 +137,27 @@ function switching(
 export const enableTrigger = switching("enable", "Lets a trigger fire from now on");
 export const disableTrigger = switching("disable", "Stops a trigger from firing");
 
+export const fireTriggerAgain = operation(
+  {
+    needs: "operate",
+    summary: "Fires an event of a trigger's record again, if it reached no run",
+    request: NAMED.extend({ entry: z.int().min(1).describe("Its number in the record") }),
+    answer: FIRING,
+  },
+  async (needs: TriggerNeeds, caller, { entry, ...named }) => {
+    const { id, owner, name } = await findTrigger(needs, caller, named);
+    const audit = { by: caller.name, action: "trigger.fire", target: `${owner}.${name}`, detail: `Entry ${entry}` };
+    return firingJson(await fireAgain(needs.scheduler.needs, id, entry, audit));
+  },
+);
+
 /** The trigger's kind checks the sender. */
 export const receiveHook = operation(
   {
     needs: "public",
     summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
     request: NAMED,
-    answer: z.object({ run: z.string().nullable(), repeated: z.boolean() }),
+    answer: z.object({ run: z.string().nullable(), repeated: z.boolean(), outcome: FIRING.shape.outcome.optional() }),
   },
   async ({ store, catalog, flows, scheduler }: TriggerNeeds, _caller, { flow, trigger }, sent: HookRequest) => {
     const [row] = await store.triggers.list<Trigger>({ id: triggerId(store.namespace, flows.name, flow, trigger) });

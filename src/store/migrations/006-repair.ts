@@ -31,8 +31,16 @@ function rates({ name, integer, whereSet, widen }: SqlSyntax): string[] {
   ];
 }
 
-function triggers(_syntax: SqlSyntax, _isShared: boolean): string[] {
-  return [];
+function triggers({ id, integer, text }: SqlSyntax, _isShared: boolean): string[] {
+  return [
+    `CREATE TABLE trigger_events (
+      trigger_id ${id} NOT NULL, stage ${id} NOT NULL, event_key ${id} NOT NULL, n ${integer} NOT NULL,
+      due_at ${integer} NOT NULL, bytes ${integer} NOT NULL, runs ${text}, info ${text} NOT NULL, body ${text} NOT NULL,
+      PRIMARY KEY (trigger_id, stage, event_key, n))`,
+    // With the bytes in it, adding up what a trigger keeps reads no row.
+    "CREATE INDEX trigger_events_in_line ON trigger_events (trigger_id, stage, due_at, bytes)",
+    "CREATE INDEX trigger_events_by_age ON trigger_events (stage, due_at)",
+  ];
 }
 
 function acknowledgements({ integer, whereSet }: SqlSyntax, isShared: boolean): string[] {

@@ -1,6 +1,6 @@
 // Decides what becomes of a schedule's times as they fall due: by its exclusions, then catch-up, then overlap.
 import type { Sliced } from "../../expressions/slices.ts";
-import type { Firing } from "../../store/triggers.ts";
+import type { Firing } from "../../store/firing.ts";
 import { type Schedule, type Span, Timetable } from "../timetable.ts";
 import { isBackfill, skipOf, type Trigger, type Waiting } from "../trigger.ts";
 

@@ -17,6 +17,7 @@ export function settle(old: Trigger, row: Trigger, nowMs: number): TriggerChange
   const skips = isStopped ? row.waiting.map(({ dueAt }) => skipOf(dueAt, reason, nowMs)) : [];
   const waiting = isStopped ? [] : row.waiting;
   // One that was absent while the clock was set back has yet to be planned anew.
-  const needsLook = waiting.length > 0 || (nextAt !== undefined && Number(plannedAt) > nowMs + CLOCK_SLACK_MS);
+  const isAhead = nextAt !== undefined && Number(plannedAt) > nowMs + CLOCK_SLACK_MS;
+  const needsLook = waiting.length > 0 || row.hasWaitingEvents || isAhead;
   return changeOf({ ...row, nextAt, plannedAt, gap, waiting, wakeAt: needsLook ? nowMs : nextAt }, skips);
 }

@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Firing } from "../../store/firing.ts";
 import { headerText } from "../../tasks/http/content.ts";
 import { type Fire, type HookAnswer, type HookRequest, LACKS_SECRET, type Server } from "../kind.ts";
 import { readHookBody } from "./body.ts";
@@ -34,8 +35,15 @@ export async function receive(
       }),
     (body) => fire({ id, facts: { body, headers: texts, delivery: id ?? null } }),
   );
-  if (!firing?.run) throw new Refusal(firing?.outcome === "failed" ? "invalid" : "conflict", String(firing?.reason));
-  return { run: firing.run, repeated: firing.outcome !== "started" };
+  return answerTo(firing as Firing);
+}
+
+function answerTo({ outcome, by, run, reason }: Firing): HookAnswer {
+  if (outcome === "failed") throw new Refusal("invalid", String(reason));
+  if (outcome === "started") return { run: run ?? null, repeated: false };
+  if (outcome !== "skipped" || (by && by !== "repeat")) return { run: run ?? null, repeated: false, outcome };
+  if (!run && !by) throw new Refusal("conflict", String(reason));
+  return { run: run ?? null, repeated: true };
 }
 
 function checkSignature(secret: string | undefined, header: string, body: Buffer): void {

@@ -12,6 +12,7 @@ export interface Group {
   kind: Wait["kind"];
   /** The dialect's own words for the wait. */
   text: string | undefined;
+  signal: string | undefined;
   count: number;
   deadlineMs: number | undefined;
   /** For a retry: why the try before failed. */
@@ -28,7 +29,7 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
   for (const attempt of seqs.flatMap((seq) => run.attempt(seq) ?? [])) {
     const { token, task, job, lock, rate } = attempt;
     const siblings = (groupOf.get(token.split) ?? groupOf.get(token.parent))?.inner ?? top;
-    const { kind, text } = classify(attempt, live);
+    const { kind, text, signal } = classify(attempt, live);
     // A fork that is made in the run names each of its tasks apart.
     const isAlike = token.split > 0 && kind !== "container" && job !== undefined;
     const key = JSON.stringify([
@@ -43,6 +44,7 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
       oldest: attempt,
       kind,
       text,
+      signal,
       count: 0,
       deadlineMs:
         hasEnded(attempt.status) || attempt.stopping || attempt.cleaning
@@ -60,7 +62,10 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
 
 const MAX_NAMED = 10;
 
-function classify(attempt: Attempt, { run, graph }: RunSnapshot): { kind: Wait["kind"]; text?: string } {
+function classify(
+  attempt: Attempt,
+  { run, graph }: RunSnapshot,
+): { kind: Wait["kind"]; text?: string; signal?: string } {
   const kind = plainKind(attempt, run);
   if (kind) return { kind };
   return graph.explainer?.wait(attempt, run) ?? { kind: "container" };

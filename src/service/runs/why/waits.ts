@@ -7,6 +7,7 @@ import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
 import { agentOf, describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
+import type { Trigger } from "../../../triggers/trigger.ts";
 import { holdOn } from "../../holds/holds.ts";
 import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
@@ -44,6 +45,7 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
   if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
   if (kind === "queue") return tellQueue(parts, head, oldest, nowMs);
   if (kind === "lock" || kind === "rate") return tellLine(parts, head, oldest);
+  if (kind === "signal") return tellSignal(parts, head, group);
   return { text: plainText(group, nowMs), needsAttention: kind === "approval" };
 }
 
@@ -53,6 +55,14 @@ function tellHold({ catalog, clock }: Needs, head: RunHead): Told | undefined {
   const what = hold.isOfServer ? "the whole server" : hold.flow === undefined ? "all flows" : `the flows ${hold.flow}`;
   const text = `waits for "baton release", since ${hold.by} put ${what} on hold ${inWords(clock.now() - hold.at)} ago`;
   return { text, needsAttention: true };
+}
+
+/** Names the triggers that send it, as the flow has them now. */
+async function tellSignal({ store }: Needs, { dialect, flow, key }: RunHead, { text, signal }: Group): Promise<Told> {
+  const rows = key === undefined ? [] : await store.triggers.list<Trigger>({ dialect, owner: flow });
+  const senders = rows.filter(({ rules }) => rules?.signal && rules.signal.name === signal);
+  const names = senders.map(({ name, enabled }) => `"${name}"${enabled ? "" : " (disabled)"}`).join(" or ");
+  return { text: `${text}${names && `, which the trigger ${names} sends for the key "${key}"`}` };
 }
 
 /** For the waits that the attempt alone explains. */

@@ -27,23 +27,25 @@ export const getWhy = runOperation(
   async (parts, _caller, { id }) => {
     await parts.catalog.refresh();
     const journal = await parts.store.readJournal(id);
-    const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(parts, id, (live) => ({
+    const { head, tokens, deadlineMs, ending, decided, cause } = await readExistingRun(parts, id, (live) => ({
       head: live.run.head,
       tokens: groupTokens(live),
       deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
       ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
       decided: decisionsOf(live, journal),
+      cause: live.graph.explainer?.cause?.(live.run.head),
     }));
     const list = new WaitList(parts, head);
     const isHeldUp = head.unopened && !ending;
     if (!ending && !isHeldUp) await list.addRun(head, tokens, 0);
     const deadline =
       deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, parts.clock.now())}.`;
-    const summary = ending
+    const state = ending
       ? await followEnding(parts, head.flow, ending, list.masks)
       : isHeldUp
         ? UNOPENED
         : sentence(sumUp(head, list.waits)) + deadline;
+    const summary = cause ? `${state} It was started ${cause}.` : state;
     const { decisions, leftOut } = decided;
     const why = { id, flow: head.flow, status: head.status, summary, waits: list.waits, decisions };
     const quoted = { masks: [...list.masks], unopened: head.unopened };

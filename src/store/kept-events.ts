@@ -1,0 +1,136 @@
+import type { Connection, SqlParameter, Table } from "./database.ts";
+import type { Firing } from "./firing.ts";
+import { decode, encode } from "./rows.ts";
+
+export const KEPT_EVENTS: Table = {
+  name: "trigger_events",
+  key: ["trigger_id", "stage", "event_key", "n"],
+  columns: ["due_at", "bytes", "runs", "info", "body"],
+};
+const ONE = "trigger_id = ? AND stage = ? AND event_key = ? AND n = ?";
+const LAPSED = "stage IN (?) AND due_at <= ? LIMIT ?";
+const ROWS_PER_SWEEP = 200;
+
+/** These wait for other flows, a pause, or a run to take a signal. The scheduler looks at each when it is due. */
+export const WAITING = ["matching", "debouncing", "early"] as const;
+/** These may be of use again: flows that have all succeeded, and an event that reached no run. They make room for others. */
+export const SPARE = ["matched", "missed"] as const;
+const NOT_WAITING = [...SPARE, "seen"];
+/** `seen` is only an event's id. What does not wait is deleted when it is due. */
+export type Stage = (typeof WAITING)[number] | (typeof SPARE)[number] | "seen";
+
+/** An event that a trigger keeps, apart from its body. */
+export interface KeptEvent {
+  stage: Stage;
+  /** A digest of what it is found by. */
+  key: string;
+  /** The number of its entry in the trigger's record. */
+  n: number;
+  dueAt: number;
+  bytes: number;
+  /** It is shown, and so holds no secret. */
+  info: {
+    subject?: string;
+    key?: string;
+    /** When the first of a burst came, and how many have. */
+    burst?: { since: number; count: number };
+    /** By flow, the latest run that has matched. */
+    matched?: Record<string, { run: string; endedAt: number }>;
+    /** For an early signal. */
+    expiresAt?: number;
+    /** What an id has started or signaled. */
+    run?: string;
+    /** For one that was missed, its entry, which the record may have dropped by now. */
+    firing?: Firing;
+  };
+}
+
+export interface EventChanges {
+  /** The body is sealed already. Erasing one of the `runs` deletes the event. */
+  put: (KeptEvent & { body: string; runs: string[] })[];
+  drop: KeptEvent[];
+}
+
+/** It knows no namespaces, so give it only the id of a trigger that a view has shown. */
+export class KeptEvents {
+  constructor(private readonly sql: Connection) {}
+
+  /** The oldest with this key. */
+  async find(trigger: string, stage: Stage, key: string): Promise<KeptEvent | undefined> {
+    return (await this.select("AND event_key = ? ORDER BY n LIMIT 1", trigger, stage, key))[0];
+  }
+
+  /** Those that are due first. */
+  async first(trigger: string, stages: readonly Stage[], limit: number): Promise<KeptEvent[]> {
+    const found: KeptEvent[] = [];
+    for (const stage of stages) found.push(...(await this.select("ORDER BY due_at LIMIT ?", trigger, stage, limit)));
+    return found.sort((a, b) => a.dueAt - b.dueAt || a.n - b.n).slice(0, limit);
+  }
+
+  /** Those that reached no run, newest first. */
+  missed(trigger: string, limit: number): Promise<KeptEvent[]> {
+    return this.select("ORDER BY due_at DESC, n DESC LIMIT ?", trigger, "missed", limit);
+  }
+
+  async body(trigger: string, { stage, key, n }: KeptEvent): Promise<string | undefined> {
+    const sql = `SELECT body FROM trigger_events WHERE ${ONE}`;
+    return (await this.sql.query<{ body: string }>(sql, trigger, stage, key, n))[0]?.body;
+  }
+
+  async total(trigger: string, stages: readonly Stage[]): Promise<{ count: number; bytes: number }> {
+    const sql = "SELECT COUNT(*) AS n, SUM(bytes) AS bytes FROM trigger_events WHERE trigger_id = ? AND stage IN (?)";
+    const [row] = await this.sql.query<{ n: number; bytes: number | null }>(sql, trigger, stages);
+    return { count: Number(row?.n), bytes: Number(row?.bytes) };
+  }
+
+  /** The caller holds the trigger's row. */
+  async write(trigger: string, { put, drop }: EventChanges): Promise<void> {
+    for (const { stage, key, n } of drop) await this.delete(trigger, stage, key, n);
+    const rows = put.map(({ stage, key, n, dueAt, bytes, runs, info, body }) => [
+      ...[trigger, stage, key, n, dueAt, bytes],
+      ...[runs.join(" ") || null, encode("event", info), body],
+    ]);
+    if (rows.length > 0) await this.sql.upsert(KEPT_EVENTS, rows);
+  }
+
+  async hasLapsed(nowMs: number): Promise<boolean> {
+    return (await this.places(LAPSED, NOT_WAITING, nowMs, 1)).length > 0;
+  }
+
+  /** Deletes some that have had their time. */
+  async sweep(nowMs: number): Promise<void> {
+    for (const { place } of await this.places(LAPSED, NOT_WAITING, nowMs, ROWS_PER_SWEEP)) await this.delete(...place);
+  }
+
+  /** Deletes some of a trigger's. Gives whether there were any. */
+  async deleteSome(trigger: string): Promise<boolean> {
+    const rows = await this.places("trigger_id = ? LIMIT ?", trigger, ROWS_PER_SWEEP);
+    for (const { place } of rows) await this.delete(...place);
+    return rows.length > 0;
+  }
+
+  /** Deletes what holds the data of these runs. */
+  async erase(erased: string[]): Promise<void> {
+    for (const { place, runs } of await this.places("stage IN (?) AND runs IS NOT NULL", [...WAITING, ...SPARE]))
+      if (erased.some((id) => runs.includes(id))) await this.delete(...place);
+  }
+
+  private delete(...place: SqlParameter[]): Promise<void> {
+    return this.sql.execute(`DELETE FROM trigger_events WHERE ${ONE}`, ...place);
+  }
+
+  private async places(where: string, ...values: SqlParameter[]): Promise<{ place: SqlParameter[]; runs: string }[]> {
+    type Row = { trigger_id: string; stage: string; event_key: string; n: number; runs: string | null };
+    const sql = `SELECT trigger_id, stage, event_key, n, runs FROM trigger_events WHERE ${where}`;
+    const rows = await this.sql.query<Row>(sql, ...values);
+    return rows.map((row) => ({ place: [row.trigger_id, row.stage, row.event_key, row.n], runs: row.runs ?? "" }));
+  }
+
+  private async select(rest: string, trigger: string, stage: Stage, value: SqlParameter): Promise<KeptEvent[]> {
+    type Row = { event_key: string; n: number; due_at: number; bytes: number; info: string };
+    const sql = `SELECT event_key, n, due_at, bytes, info FROM trigger_events WHERE trigger_id = ? AND stage = ? ${rest}`;
+    return (await this.sql.query<Row>(sql, trigger, stage, value)).map(({ event_key, n, due_at, bytes, info }) => {
+      return { stage, key: event_key, n, dueAt: due_at, bytes, info: decode("event", info) };
+    });
+  }
+}

@@ -1,0 +1,76 @@
+// The last of an event's way: it starts a run, or goes to one as a signal.
+import { hasEnded } from "../../engine/run.ts";
+import { formatDuration } from "../../expressions/duration.ts";
+import type { Decide } from "../../runtime/change.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Firing } from "../../store/firing.ts";
+import type { KeptEvent } from "../../store/kept-events.ts";
+import { fire, firingDialect, launchFor, Overtaken } from "../fire.ts";
+import type { Trigger } from "../trigger.ts";
+import { type Event, Handling, shownKey } from "./handling.ts";
+
+type Signal = Event & Required<Pick<Event, "signal">>;
+
+export async function deliver(handling: Handling, event: Event): Promise<Firing> {
+  const rule = handling.trigger.rules?.signal;
+  if (!rule) return start(handling, event);
+  const [name, key] = [await handling.evaluate("signal.name", event), await handling.evaluate("signal.key", event)];
+  if (name === undefined || key === undefined) throw new Refusal("unavailable", "The trigger is being changed");
+  const signal = { ...event, signal: { name: String(name), key: String(key) } };
+  handling.key = shownKey(signal.signal.key, event);
+  const sent = await send(handling, signal);
+  if (sent) return sent;
+  // It is due at once, since a run that starts before this is stored finds nothing to take.
+  const info = { key: handling.key, expiresAt: handling.nowMs + rule.keepMs };
+  await handling.keep(signal, { stage: "early", key: digestOf(key), dueAt: handling.nowMs, info });
+  const reason = `It waits up to ${formatDuration(rule.keepMs)} for a run with its key`;
+  return handling.record({ outcome: "kept", reason });
+}
+
+/** Looks for the run of a signal that was kept. */
+export async function deliverEarly(handling: Handling, early: KeptEvent): Promise<void> {
+  const signal = (await handling.resume(early)) as Signal;
+  if (await send(handling, signal, early)) return;
+  const { expiresAt = 0 } = early.info;
+  if (expiresAt > handling.nowMs) await handling.postpone(early, signal, expiresAt);
+  else await handling.record({ outcome: "expired", reason: "No run with its key started in time" }, signal);
+}
+
+function start(handling: Handling, event: Event): Promise<Firing> {
+  const { needs, trigger, subject, key, wasKept } = handling;
+  return fire(needs, {
+    trigger,
+    subject,
+    key,
+    launch: () => launchFor(needs, trigger, event),
+    change: (row, firing) => handling.change(row, firing, wasKept && firing.outcome !== "started" ? event : undefined),
+  });
+}
+
+/** Gives nothing, and commits nothing, if no run has had the key. */
+async function send(handling: Handling, event: Signal, self?: KeptEvent): Promise<Firing | undefined> {
+  const { needs, trigger } = handling;
+  const { name, key } = event.signal;
+  const run = (await needs.store.keyedRun(trigger.owner, key))?.id;
+  if (run === undefined) return undefined;
+  // Signals reach a run in the order in which they came.
+  const oldest = await handling.find("early", digestOf(key));
+  if (oldest && oldest.n !== self?.n) {
+    await deliverEarly(new Handling(needs, trigger), oldest);
+    throw new Overtaken();
+  }
+  const change = firingDialect(needs, trigger).signal?.(trigger, name, event);
+  const decide: Decide = (live) => {
+    if (hasEnded(live.run.head.status)) throw new Refusal("conflict", "Its run has ended");
+    return { ...change, by: `trigger ${trigger.name}` };
+  };
+  const firing = handling.firing({ outcome: "signaled", run });
+  const triggerUpdate = { trigger: trigger.id, decide: (row?: Trigger) => handling.change(row, firing) };
+  try {
+    return await needs.runs.send(run, decide, () => firing, { triggerUpdate });
+  } catch (error) {
+    if (!(error instanceof Refusal) || error instanceof Overtaken) throw error;
+    return handling.record({ outcome: "skipped", by: "run", reason: error.message, run }, event);
+  }
+}

@@ -1,0 +1,188 @@
+import type { Occasion } from "../../catalog/dialect.ts";
+import { maskOf } from "../../expressions/mask.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { maskedError, Unopened } from "../../runtime/sealing/masks.ts";
+import type { Firing } from "../../store/firing.ts";
+import { type EventChanges, type KeptEvent, SPARE, type Stage, WAITING } from "../../store/kept-events.ts";
+import { Opener, Sealer } from "../../store/sealing.ts";
+import type { TriggerChange } from "../../store/triggers.ts";
+import { firingDialect, Overtaken, unchanged } from "../fire.ts";
+import type { TriggerNeeds } from "../needs.ts";
+import { changeOf, type Trigger } from "../trigger.ts";
+import type { RuleExpression } from "./rules.ts";
+
+export const DAY_MS = 86_400_000;
+/** What one trigger may keep. */
+const MOST = { count: 10_000, bytes: 64 * 1024 * 1024 };
+const ID_KEPT_MS = 7 * DAY_MS;
+const MISSED_KEPT_MS = 30 * DAY_MS;
+const SPARES_AT_ONCE = 1000;
+const MAX_SHOWN_KEY_LENGTH = 200;
+
+/** An event on its way to a run. */
+export interface Event extends Occasion {
+  subject?: string;
+  /** Once it has been worked out: the signal that it is, and the key of its run. */
+  signal?: { name: string; key: string };
+}
+
+export type Entry = Omit<Firing, "at">;
+type Keeping = Pick<KeptEvent, "stage" | "key" | "dueAt"> & Partial<Pick<KeptEvent, "n" | "info">>;
+
+export const DISABLED: Entry = { outcome: "skipped", reason: "The trigger is disabled" };
+
+export class TriggerFull extends Refusal {
+  constructor() {
+    const most = `${MOST.count} events, of ${MOST.bytes / 2 ** 20} MiB together`;
+    super("throttled", `The trigger has no room for this event, since it keeps at most ${most}`);
+  }
+}
+
+export function shownKey(key: string, { ancestry }: Event): string {
+  return maskOf(ancestry?.masks).text(key).slice(0, MAX_SHOWN_KEY_LENGTH);
+}
+
+/**
+ * Gathers all that one event does to its trigger, to be committed at once. What a trigger keeps changes only along with
+ * its row, so the row's version guards whatever was read after it.
+ */
+export class Handling {
+  readonly nowMs: number;
+  /** What the record calls the event, and its key. */
+  subject: string | undefined;
+  key: string | undefined;
+  /** The event's id, if repeats of it are to be known. */
+  id: string | undefined;
+  /** The event came from the store, so no sender will offer it again. */
+  wasKept = false;
+  private readonly events: EventChanges = { put: [], drop: [] };
+  private readonly earlier: Firing[] = [];
+  private readonly retracted: number[] = [];
+
+  /** `accept` is given the row under its lock. It throws `Overtaken`, or gives what else is to be stored. */
+  constructor(
+    readonly needs: TriggerNeeds,
+    readonly trigger: Trigger,
+    private readonly accept = (row?: Trigger): Omit<TriggerChange<Trigger>, "firings"> => ({
+      row: unchanged(trigger, row),
+    }),
+  ) {
+    this.nowMs = needs.clock.now();
+  }
+
+  find(stage: Stage, key: string): Promise<KeptEvent | undefined> {
+    return this.needs.store.triggers.events.find(this.trigger.id, stage, key);
+  }
+
+  /** Gives nothing for an expression that the trigger does not have. */
+  async evaluate(expression: RuleExpression, event: Event): Promise<string | boolean | undefined> {
+    return firingDialect(this.needs, this.trigger)
+      .evaluate?.(this.trigger, expression, event.facts)
+      .catch((error: unknown) => Promise.reject(maskedError(error, event.ancestry?.masks)));
+  }
+
+  /** Takes an event out of the store. */
+  async take(kept: KeptEvent): Promise<Event> {
+    const { triggers, keyring } = this.needs.store;
+    const [body, opener] = [await triggers.events.body(this.trigger.id, kept), new Opener(keyring)];
+    if (body === undefined) throw new Overtaken();
+    const event = opener.record<Event>("event", body);
+    if (opener.hasFailed) throw new Unopened();
+    this.drop(kept);
+    return event;
+  }
+
+  /** As `take`, for the event that this is about. */
+  resume(kept: KeptEvent): Promise<Event> {
+    [this.subject, this.key, this.wasKept] = [kept.info.subject, kept.info.key, true];
+    return this.take(kept);
+  }
+
+  /** Commits that the event which was resumed stays as it was. */
+  async postpone(kept: KeptEvent, event: Event, dueAt: number): Promise<void> {
+    this.events.put.push(this.stored(event, { ...kept, dueAt }));
+    const decide = (row?: Trigger): TriggerChange<Trigger> => ({ ...this.change(row, undefined), retracted: [] });
+    await this.needs.runs.changeTrigger({ trigger: this.trigger.id, decide });
+  }
+
+  /** What becomes of a debounced event or an early signal takes the place of the entry that said it was kept. */
+  drop(kept: KeptEvent, entry?: Entry): void {
+    this.events.drop.push(kept);
+    if (kept.stage === "debouncing" || kept.stage === "early") this.retracted.push(kept.n);
+    if (entry) this.earlier.push({ ...entry, at: this.nowMs, subject: kept.info.subject, key: kept.info.key });
+  }
+
+  /** Throws `TriggerFull`. */
+  async keep(event: Event, keeping: Keeping): Promise<void> {
+    const kept = this.stored(event, keeping);
+    if (!this.wasKept) await this.makeRoom(kept.bytes);
+    this.events.put.push(kept);
+  }
+
+  firing(entry: Entry): Firing {
+    return { at: this.nowMs, subject: this.subject, key: this.key, ...entry };
+  }
+
+  /** If the work is refused, this records why. A conflict counts as a skip, and any other as a failure. */
+  async orRefused(work: () => Promise<Firing>, missed?: Event): Promise<Firing> {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof Refusal) || error instanceof Overtaken || error instanceof TriggerFull) throw error;
+      return this.record({ outcome: error.code === "conflict" ? "skipped" : "failed", reason: error.message }, missed);
+    }
+  }
+
+  /** Commits, without a run. */
+  async record(entry: Entry, missed?: Event): Promise<Firing> {
+    const firing = this.firing(entry);
+    if (missed && !this.wasKept) await this.makeRoom(this.missed(missed, firing).bytes);
+    const { id: trigger } = this.trigger;
+    await this.needs.runs.changeTrigger<Trigger>({ trigger, decide: (row) => this.change(row, firing, missed) });
+    return firing;
+  }
+
+  /** `missed` is kept, so that it can be fired again. A transaction may be tried again, so this changes nothing. */
+  change(locked: Trigger | undefined, firing: Firing | undefined, missed?: Event): TriggerChange<Trigger> {
+    const { row, ...more } = this.accept(locked);
+    const put = [...this.events.put];
+    if (missed && firing) put.push(this.missed(missed, firing));
+    // A sender may try again with what was turned away.
+    if (this.id !== undefined && firing?.outcome !== "failed" && (firing?.outcome !== "skipped" || missed)) {
+      const seen = { stage: "seen", key: digestOf(this.id), n: 0, dueAt: this.nowMs + ID_KEPT_MS } as const;
+      put.push({ ...seen, bytes: 0, info: { run: firing?.run }, body: "", runs: [] });
+    }
+    const times = put.flatMap(({ stage, dueAt }) => (WAITING.some((each) => each === stage) ? dueAt : []));
+    const wakeAt = Math.min(...times, row.wakeAt ?? Number.POSITIVE_INFINITY);
+    const waking = times.length > 0 && { hasWaitingEvents: true, wakeAt };
+    const change = changeOf({ ...row, ...waking }, firing ? [...this.earlier, firing] : this.earlier);
+    return { ...change, ...more, retracted: this.retracted, events: { put, drop: this.events.drop } };
+  }
+
+  private missed(event: Event, firing: Firing): EventChanges["put"][number] {
+    const kept = this.stored(event, { stage: "missed", key: "", dueAt: this.nowMs + MISSED_KEPT_MS, info: { firing } });
+    return { ...kept, key: String(kept.n), runs: [...kept.runs, ...(firing.run ? [firing.run] : [])] };
+  }
+
+  private stored(event: Event, keeping: Keeping): EventChanges["put"][number] {
+    const { subject, ancestry } = event;
+    const n = this.trigger.recorded + this.earlier.length + 1;
+    const body = new Sealer(this.needs.store.keyring, ancestry?.masks).event(event);
+    const bytes = Buffer.byteLength(body);
+    return { n, ...keeping, info: { subject, ...keeping.info }, bytes, body, runs: ancestry?.runs ?? [] };
+  }
+
+  private async makeRoom(bytes: number): Promise<void> {
+    const [{ events }, { id }, { put, drop }] = [this.needs.store.triggers, this.trigger, this.events];
+    const total = await events.total(id, [...WAITING, ...SPARE]);
+    const sum = (some: KeptEvent[]): number => some.reduce((all, each) => all + each.bytes, 0);
+    const fits = (gone: KeptEvent[]): boolean =>
+      total.count + put.length - gone.length < MOST.count && total.bytes + sum(put) + bytes - sum(gone) <= MOST.bytes;
+    const gone = [...drop];
+    for (const spare of fits(gone) ? [] : await events.first(id, SPARE, SPARES_AT_ONCE))
+      if (!fits(gone) && !drop.some(({ stage, key }) => stage === spare.stage && key === spare.key)) gone.push(spare);
+    if (!fits(gone)) throw new TriggerFull();
+    this.events.drop = gone;
+  }
+}

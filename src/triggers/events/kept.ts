@@ -1,0 +1,84 @@
+// What brings a kept event back: its time, the start of its run, or an operator.
+import { digestOf } from "../../runtime/digest.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { AuditEntry } from "../../store/audit.ts";
+import type { Firing } from "../../store/firing.ts";
+import { type KeptEvent, WAITING } from "../../store/kept-events.ts";
+import { unchanged } from "../fire.ts";
+import type { TriggerNeeds } from "../needs.ts";
+import { changeOf, type Trigger } from "../trigger.ts";
+import { endPause } from "./debounce.ts";
+import { deliver, deliverEarly } from "./delivery.ts";
+import { DISABLED, Handling } from "./handling.ts";
+import { awaitedFlows } from "./matching.ts";
+import { inTurn } from "./turns.ts";
+
+/** The scheduler comes back for the rest. */
+const EVENTS_PER_ROUND = 64;
+
+/** Deals with the events that are due, and then notes when the next one is. */
+export async function advanceEvents(needs: TriggerNeeds, id: string): Promise<void> {
+  for (let count = 0; count < EVENTS_PER_ROUND && !needs.runs.isClosing; count++)
+    if (!(await inTurn(needs, id, (trigger) => advanceOne(new Handling(needs, trigger))))) return;
+}
+
+/** Gives whether there may be more. */
+async function advanceOne(handling: Handling): Promise<boolean> {
+  const { needs, trigger, nowMs } = handling;
+  const { id, enabled, schedule } = trigger;
+  const { events } = needs.store.triggers;
+  // That a flow has succeeded stays true while the trigger is disabled.
+  const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : ["debouncing", "early"], 1);
+  const [next] = dropped ? [dropped] : await events.first(id, WAITING, 1);
+  if (next && (dropped || next.dueAt <= nowMs)) {
+    await advance(handling, next, dropped !== undefined);
+    return true;
+  }
+  const state = { hasWaitingEvents: next && true, wakeAt: schedule ? nowMs : next?.dueAt };
+  await needs.runs.changeTrigger<Trigger>({
+    trigger: id,
+    decide: (row) => changeOf({ ...unchanged(trigger, row), ...state }),
+  });
+  return false;
+}
+
+async function advance(handling: Handling, kept: KeptEvent, isDropped: boolean): Promise<unknown> {
+  if (kept.stage === "matching") {
+    const reason = `It still waited for ${awaitedFlows(handling.trigger, kept.info).join(" and ") || "a run"}`;
+    handling.drop(kept);
+    return handling.record({ outcome: "expired", key: kept.info.key, reason });
+  }
+  if (!isDropped) return kept.stage === "early" ? deliverEarly(handling, kept) : endPause(handling, kept);
+  const entry = handling.trigger.enabled ? { ...DISABLED, reason: "The trigger has become a schedule" } : DISABLED;
+  return handling.record(entry, await handling.resume(kept));
+}
+
+/** Sends a run that has started the signals that came before it. */
+export async function deliverSignalsFor(needs: TriggerNeeds, id: string, key: string): Promise<void> {
+  let last: number | undefined;
+  const deliverNext = async (trigger: Trigger): Promise<boolean> => {
+    const handling = new Handling(needs, trigger);
+    const early = trigger.enabled ? await handling.find("early", digestOf(key)) : undefined;
+    // It stays if the run has been deleted since.
+    if (!early || early.n === last) return false;
+    await deliverEarly(handling, early);
+    last = early.n;
+    return true;
+  };
+  while (await inTurn(needs, id, deliverNext));
+}
+
+/** Takes an event that reached no run to where the trigger now sends it. It has passed `if` and `debounce` already. */
+export async function fireAgain(needs: TriggerNeeds, id: string, entry: number, audit: AuditEntry): Promise<Firing> {
+  const firing = await inTurn(needs, id, async (trigger) => {
+    if (!trigger.enabled) throw new Refusal("conflict", "The trigger is disabled. Enable it first.");
+    const handling = new Handling(needs, trigger, (row) => ({ row: unchanged(trigger, row), auditEntry: audit }));
+    const missed = await handling.find("missed", String(entry));
+    if (!missed) return undefined;
+    const event = await handling.resume(missed);
+    return handling.orRefused(() => deliver(handling, event), event);
+  });
+  if (!firing) throw new Refusal("conflict", `Entry ${entry} of the record has no event that can be fired again.`);
+  needs.scheduler.wake();
+  return firing;
+}
