@@ -40,9 +40,11 @@ const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "
 const LIMITS: Table = {
   name: "limits",
   key: ["name"],
-  columns: ["state", "run_id", "expires_at", "wake_at"],
-  kept: ["state", "run_id", "expires_at", "wake_at"],
+  columns: ["state", "run_id", "expires_at"],
+  kept: ["state", "run_id", "expires_at"],
 };
+/** For writing a state. Null clears its wake time, which holding the row must leave alone. */
+const LIMIT_STATES: Table = { ...LIMITS, columns: [...LIMITS.columns, "wake_at"] };
 const CATALOG_EDITS: Table = {
   name: "catalog_edits",
   key: ["revision", "kind", "name", "version"],
@@ -273,7 +275,7 @@ export class Transaction extends Reader {
     // Writing each row makes the missing ones, and holds them all.
     await this.sql.upsert(
       LIMITS,
-      keys.map((key) => [key, null, null, null, null]),
+      keys.map((key) => [key, null, null, null]),
     );
     return this.readLimits(names);
   }
@@ -291,7 +293,7 @@ export class Transaction extends Reader {
         rows.push([this.key(name), stringifyJson(state), run, ...times]);
       }
     }
-    if (rows.length > 0) await this.sql.upsert(LIMITS, rows);
+    if (rows.length > 0) await this.sql.upsert(LIMIT_STATES, rows);
     if (empty.length > 0) await this.deleteAmong("limits", "name", empty);
   }
 

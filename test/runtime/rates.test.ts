@@ -55,7 +55,7 @@ test("a rate is shared by flows, goes by priority and arrival, and holds through
   await before.start("low low low low low high");
   expect(await before.succeeded()).toEqual([0, 1]);
   expect((await before.why(3)).waits).toMatchObject([
-    { kind: "rate", text: '"a" is number 3 in line for the rate "partner", which lets at most 2 begin in 1 min' },
+    { kind: "rate", text: '"a" is number 3 in line for the rate "partner", which lets at most 2 begin in 1 minute' },
   ]);
   expect((await before.run(3)).attempts).toMatchObject([{ status: "waiting", rate: "partner" }]);
   await before.cancel(2);
@@ -151,7 +151,7 @@ test("a line that waits is left alone, and the row of a rate that is not used go
   expect(await rig.succeeded()).toEqual([0, 1]);
   const row = async () => (await store.readLimits(["rate r"])).get("rate r");
   expect(await row()).not.toBeNull();
-  await rig.clock.pass(30 * MINUTE);
+  for (let minute = 0; minute < 24; minute++) await rig.clock.pass(MINUTE);
   expect(await row()).toBeNull();
 });
 

@@ -42,8 +42,11 @@ export function describeLocks(subject) {
       expect(await line("r")).toEqual([...all, { run: idOf(2), attempt: 0 }]);
       expect([await holders("l"), await subject.store.wantedLocks()]).toEqual([1, ["r"]]);
       await within((transaction) => transaction.writeLimits(new Map([["r", { wakeAt: 70 }]])));
+      await within((transaction) => transaction.lockLimits(["r"]));
       expect(await subject.store.nextRateWakes(9)).toEqual([{ name: "r", wakeAt: 70 }]);
       expect(await subject.store.wantedLocks()).toEqual([]);
+      await within((transaction) => transaction.writeLimits(new Map([["r", {}]])));
+      expect([await subject.store.nextRateWakes(9), await subject.store.wantedLocks()]).toEqual([[], ["r"]]);
     });
 
     test("an operator sees each lock's holders and line, each queue's backlog, and runs by an input", async () => {
