@@ -1,9 +1,9 @@
 import { withBaton } from "../baton.js";
+import { built, insert, openBeside } from "../beside.js";
 import { openingTimes } from "../browser.js";
 import { Connection } from "../connection.js";
 
 const WEEK_MS = 7 * 86_400_000;
-const ROWS_PER_STATEMENT = 500;
 const ROWS_PER_TRANSACTION = 20_000;
 const PAGE_SIZE = 50;
 /** How many of each hundred runs are of each flow. */
@@ -22,8 +22,6 @@ const VIEWS = [
   ["Overview", "/", "main:has(.chart):has(.concern):not(:has([aria-busy]))"],
 ];
 
-const built = (file) => import(new URL(`../../dist/${file}`, import.meta.url).href);
-
 /** Gives the id of one finished run of each flow, as often as the flow's share. */
 async function finishSamples(url, key) {
   const connection = new Connection(url, key);
@@ -40,35 +38,6 @@ async function finishSamples(url, key) {
     connection.close();
   }
   return samples;
-}
-
-/** A connection beside the server's own. The store's way to open SQLite would refuse a file that is being served. */
-async function openBeside({ file, url }) {
-  if (url) return (await built("store/connect.js")).connectTo(url);
-  const db = new (await import("better-sqlite3")).default(file);
-  const sql = {
-    query: async (text, ...values) => db.prepare(text).all(values),
-    execute: async (text, ...values) => db.prepare(text).run(values),
-  };
-  return {
-    async transaction(work) {
-      db.exec("BEGIN IMMEDIATE");
-      return work(sql).finally(() => db.exec("COMMIT"));
-    },
-    close: () => db.close(),
-  };
-}
-
-async function insert(sql, table, rows) {
-  const columns = Object.keys(rows[0]);
-  const marks = `(${columns.map(() => "?")})`;
-  for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT) {
-    const some = rows.slice(at, at + ROWS_PER_STATEMENT);
-    await sql.execute(
-      `INSERT INTO ${table} (${columns}) VALUES ${some.map(() => marks)}`,
-      ...some.flatMap(Object.values),
-    );
-  }
 }
 
 /** Copies the samples' runs and attempts, spread evenly over the last week. */
