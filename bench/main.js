@@ -12,6 +12,7 @@ import { sleeping, stored } from "./workloads/crowded.js";
 import { each } from "./workloads/each.js";
 import { fork } from "./workloads/fork.js";
 import { keys } from "./workloads/keys.js";
+import { lookups } from "./workloads/lookups.js";
 import { loop } from "./workloads/loop.js";
 import { namespaces } from "./workloads/namespaces.js";
 import { rates } from "./workloads/rates.js";
@@ -37,6 +38,7 @@ const ON_OWN_SERVER = {
   copy,
   s3,
   keys,
+  lookups,
   namespaces,
   rates,
   schedules,
@@ -111,7 +113,7 @@ await program
   )
   .option(
     "--size <count>",
-    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), rates (100,000 attempts), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
+    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), rates (100,000 attempts), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list and lookups (a million runs)",
     count,
   )
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")

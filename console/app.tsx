@@ -15,7 +15,7 @@ import { Page } from "./ui/page.tsx";
 const PAGES: [path: string, page: ComponentType][] = [
   ["/", lazy(() => import("./pages/overview/overview.tsx"))],
   ["/runs", lazy(() => import("./pages/runs/runs.tsx"))],
-  ["/runs/:id", lazy(() => import("./pages/run/run.tsx"))],
+  ["/runs/*", lazy(() => import("./pages/run/run.tsx"))],
   ["/flows", lazy(() => import("./pages/flows/flows.tsx"))],
   ["/flows/:name", lazy(() => import("./pages/flows/flow.tsx"))],
   ["/designer/:name?", lazy(() => import("./pages/designer/designer.tsx"))],

@@ -17,7 +17,7 @@ const digits = (n) => String(n).padStart(6, "0");
 const idOf = (n) => `01900000-0000-7000-8000-${digits(Math.floor(n / BLOCK))}${digits(n % BLOCK)}`;
 const flowOf = (n) => (Math.floor(n / BLOCK) === 1 ? "refund" : "order");
 
-/** Each gives the path that finds the nth run, or else the number of the one run that it finds. */
+/** Each has the path that finds the nth run. One that always finds the same run also has that run's number. */
 const LOOKUPS = [
   ["By id", (n) => `/v1/runs/${idOf(n)}`],
   ["By key", (n) => `/v1/runs/${flowOf(n)}%2F${n}`],
@@ -55,9 +55,15 @@ async function copyRun(database, sample, blocks) {
     const range = `a.n >= ${first} AND a.n < ${Math.min(blocks, first + BLOCKS_PER_STATEMENT)} AND b.n < ${BLOCK}`;
     const from = `FROM runs r, numbers a, numbers b WHERE r.id = '${sample}' AND ${range} ORDER BY a.n, b.n`;
     await execute(`INSERT INTO runs (${columns}) SELECT ${values} ${from}`);
-    for (const label of ["CONCAT('key:', a.hash, b.hash)", "CONCAT(a.hash, b.hash)", `'${labelHash("default", "team", "sales")}'`])
+    for (const label of [
+      "CONCAT('key:', a.hash, b.hash)",
+      "CONCAT(a.hash, b.hash)",
+      `'${labelHash("default", "team", "sales")}'`,
+    ])
       await execute(`INSERT INTO run_labels (label, run_id) SELECT ${label}, ${id} ${from}`);
-    await execute(`INSERT INTO limits (name, state, run_id) SELECT CONCAT('key:', a.hash, b.hash), '{}', ${id} ${from}`);
+    await execute(
+      `INSERT INTO limits (name, state, run_id) SELECT CONCAT('key:', a.hash, b.hash), '{}', ${id} ${from}`,
+    );
   }
 }
 

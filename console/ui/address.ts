@@ -9,6 +9,12 @@ export function useAddressQuery(): URLSearchParams {
   return useMemo(() => new URLSearchParams(search), [search]);
 }
 
+/** All that follows the section, since the key in `/runs/FLOW/KEY` may have slashes. */
+export function useAddressRest(): string {
+  const segments = usePathname().slice(BASE.length).split("/").slice(2);
+  return decodeURIComponent(segments.join("/").replace(/^([^/]*)\/$/, "$1"));
+}
+
 /** What follows the section, as in `/flows/NAME`. */
 export function useAddressName(): string | undefined {
   const segment = usePathname().slice(BASE.length).split("/")[2];

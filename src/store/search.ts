@@ -39,8 +39,8 @@ const COLUMNS = {
 const RECORD_WEIGHT = 20;
 const RUNS = "runs r";
 const ATTEMPTS = "attempts a JOIN runs r ON r.id = a.run_id";
-/** The further back a search must go for so many runs, the rarer is what it asks for. */
-const SAMPLE = "DESC LIMIT 1 OFFSET 200";
+/** So many are read in no time. The further back a search must go for them, the rarer is what it asks for. */
+const FEW_RUNS = 200;
 
 /** `input`, `output` and `record`, which is all the rest, are JSON text: `like` and `member` suit them best. */
 export type Field = keyof typeof COLUMNS;
@@ -110,36 +110,40 @@ export class Search {
     return { sql, parameters, id: "r.id", cost: costOf(where, least) };
   }
 
-  /** Goes through the rarest label's runs, unless the flow and status are rarer. SQLite has no statistics to tell. */
+  /** With a label, it goes through the runs of the rarest label, flow or status. SQLite has no statistics to tell which. */
   private async runSource(where: Condition, least: Cost): Promise<Source> {
     const parts = partsOf(where);
-    const sample = async (cost: Source["cost"], sql: string, parameters: SqlParameter[]): Promise<string> =>
-      (await this.scan<{ id: string }>(cost, `${sql} ${SAMPLE}`, parameters))[0]?.id ?? "";
-    let rarest: { part: Condition; hash: string; reach: string } | undefined;
-    for (const part of parts) {
-      if (part.is !== "indexed" || rarest?.reach === "") continue;
-      const reach = await sample("none", "SELECT run_id AS id FROM run_labels WHERE label = ? ORDER BY run_id", [
-        part.hash,
-      ]);
-      if (!rarest || reach < rarest.reach) rarest = { part, hash: part.hash, reach };
+    const labels = parts.filter(({ is }) => is === "indexed");
+    if (labels.length === 0) return this.source(RUNS, where, least);
+    const range = parts.filter((part) => "value" in part && part.field === "run.id");
+    let rarest: { part: Condition; recentFrom: string } | undefined;
+    for (const part of [...labels, ...parts.filter(isOneFlowOrStatus)]) {
+      const recentFrom = await this.recentFrom(part, range);
+      if (!rarest || recentFrom < rarest.recentFrom) rarest = { part, recentFrom };
+      if (!recentFrom) break;
     }
-    if (!rarest) return this.source(RUNS, where, least);
-    const { part: leading, hash, reach } = rarest;
-    const others = parts.filter((part) => part.is === "in" && ["run.flow", "run.status"].includes(part.field));
-    if (reach && others.length > 0) {
-      const { cost, sql, parameters } = this.source(RUNS, { is: "all", of: others }, "count");
-      if ((await sample(cost, `SELECT r.id ${sql} ORDER BY r.id`, parameters)) < reach)
-        return this.source(RUNS, where, least);
-    }
-    // With CROSS JOIN, SQLite keeps the order of the tables. No database carries a range of ids across a join.
-    const rest: Condition = { is: "all", of: parts.filter((part) => part !== leading) };
+    const { part, recentFrom } = rarest as NonNullable<typeof rarest>;
+    const source = part.is === "indexed" ? this.labelSource(part, parts, least) : this.source(RUNS, where, least);
+    if (source.cost === "text") return source;
+    return recentFrom ? { ...source, recentFrom } : { ...source, cost: "none" };
+  }
+
+  /** The id at which the newest few runs of a label, flow or status begin. It is empty if there are no more than those. */
+  private async recentFrom(part: Condition, range: Condition[]): Promise<string> {
+    const parameters: SqlParameter[] = [];
+    const [id, source] =
+      part.is === "indexed"
+        ? ["l.run_id", `run_labels l WHERE ${onLabel(part.hash, conditionSql(allOf(range), parameters), parameters)}`]
+        : ["r.id", `${RUNS} WHERE ${this.whereSql(allOf([part, ...range]), parameters)}`];
+    const sql = `SELECT ${id} AS id FROM ${source} ORDER BY ${id} DESC LIMIT 1 OFFSET ${FEW_RUNS}`;
+    return (await this.scan<{ id: string }>("none", sql, parameters))[0]?.id ?? "";
+  }
+
+  private labelSource(label: Condition & { hash: string }, parts: Condition[], least: Cost): Source {
+    // With CROSS JOIN, SQLite keeps the order of the tables.
+    const rest = allOf(parts.filter((part) => part !== label));
     const { sql, parameters, cost } = this.source("run_labels l CROSS JOIN runs r", rest, least);
-    return {
-      sql: `${sql.replace(/\br\.id (?=[<>])/g, "l.run_id ")} AND l.label = ? AND r.id = l.run_id`,
-      parameters: [...parameters, hash],
-      id: "l.run_id",
-      cost: reach || cost === "text" ? cost : "none",
-    };
+    return { sql: `${onLabel(label.hash, sql, parameters)} AND r.id = l.run_id`, parameters, id: "l.run_id", cost };
   }
 
   /** Takes the fields of runs only. */
@@ -157,12 +161,15 @@ export class Search {
 
   /** As `runs`, without the cost of counting all that match. */
   async newestRuns(where: Condition, limit: number): Promise<RunGlance[]> {
-    const { sql: source, parameters, id, cost } = await this.runSource(where, "count");
-    const sql = `SELECT r.id, r.status, r.created_at ${source} ORDER BY ${id} DESC LIMIT ?`;
-    const rows = await this.scan<Omit<RunGlance, "createdAt"> & { created_at: number }>(cost, sql, [
-      ...parameters,
-      limit,
-    ]);
+    type Row = Omit<RunGlance, "createdAt"> & { created_at: number };
+    const { sql, parameters, id, cost, recentFrom } = await this.runSource(where, "count");
+    const select = (more = ""): string =>
+      `SELECT r.id, r.status, r.created_at ${sql} ${more} ORDER BY ${id} DESC LIMIT ?`;
+    // The newest few often fill the page, and that spares the trip to a reader.
+    const recent =
+      recentFrom && (await this.scan<Row>("none", select(`AND ${id} >= ?`), [...parameters, recentFrom, limit]));
+    const rows =
+      recent && recent.length === limit ? recent : await this.scan<Row>(cost, select(), [...parameters, limit]);
     return rows.map(({ id, status, created_at }) => ({ id, status, createdAt: Number(created_at) }));
   }
 
@@ -230,6 +237,22 @@ interface Source {
   id: string;
   /** With `none`, it reads few rows however many are stored. */
   cost: Cost | "none";
+  /** The same holds for the runs from this id on. */
+  recentFrom?: string;
+}
+
+function allOf(of: Condition[]): Condition {
+  return { is: "all", of };
+}
+
+function isOneFlowOrStatus(part: Condition): boolean {
+  return part.is === "in" && part.values.length === 1 && (part.field === "run.flow" || part.field === "run.status");
+}
+
+/** Narrows a condition to a label's rows. A range of ids moves to them too, since no database carries it across a join. */
+function onLabel(hash: string, sql: string, parameters: SqlParameter[]): string {
+  parameters.push(hash);
+  return `${sql.replace(/\br\.id (?=[<>])/g, "l.run_id ")} AND l.label = ?`;
 }
 
 /** The conditions that must all hold. */

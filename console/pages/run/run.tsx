@@ -1,8 +1,10 @@
 import type { ReactElement } from "react";
-import { Link, useParams } from "wouter";
+import { Link, Redirect } from "wouter";
 import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { Why } from "../../../src/service/runs/why/shape.ts";
+import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
+import { useAddressRest } from "../../ui/address.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { runHref } from "../../ui/run-link.tsx";
@@ -37,12 +39,14 @@ const TABS = {
 const WHY_REFRESH_MS = 5000;
 
 export default function Run(): ReactElement {
-  const { id = "" } = useParams();
+  const id = useAddressRest();
   return <Followed key={id} id={id} />;
 }
 
 function Followed({ id }: { id: string }): ReactElement {
   const { picture, error } = usePicture(id);
+  // A key may come to name another run, and the page must stay with this one.
+  if (picture && id.includes("/")) return <Redirect replace to={runHref(picture.run.id) + location.search} />;
   if (picture) return <RunPage picture={picture} />;
   return (
     <Page title="Run" up={["/runs", "Runs"]}>
@@ -136,6 +140,12 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
         {endedAt ? "Took" : "Going for"} <Took startedAt={startedAt} endedAt={endedAt} />
       </span>
       <span>Trigger {trigger}</span>
+      {run.key !== undefined && <span className="run-key">Key {run.key}</span>}
+      {Object.entries(run.labels ?? {}).map(([name, value]) => (
+        <Link key={name} className="run-key" href={withQuery("/runs", { label: `${name}=${value}` })}>
+          {name}={value}
+        </Link>
+      ))}
       <Link replace href={hrefOf({ tab: "source" })}>
         Version {version}
       </Link>

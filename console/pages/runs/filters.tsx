@@ -12,6 +12,7 @@ const TIME_NAMES = Object.keys(TIMES) as (keyof typeof TIMES)[];
 /** As `GET /v1/runs` names them. What is unset is empty. */
 export type Filter = Record<"text" | "flow" | "dialect" | "status" | "trigger" | keyof typeof TIMES, string> & {
   input: string[];
+  label: string[];
 };
 
 export function filterOf(query: URLSearchParams): Filter {
@@ -27,6 +28,7 @@ export function filterOf(query: URLSearchParams): Filter {
     endedSince: get("endedSince"),
     endedUntil: get("endedUntil"),
     input: query.getAll("input"),
+    label: query.getAll("label"),
   };
 }
 
@@ -37,9 +39,13 @@ function localTime(at: string): string {
 }
 
 export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: Filter): void }): ReactElement {
-  const hasMore = [filter.dialect, filter.trigger, ...TIME_NAMES.map((name) => filter[name]), ...filter.input].some(
-    Boolean,
-  );
+  const hasMore = [
+    filter.dialect,
+    filter.trigger,
+    ...TIME_NAMES.map((name) => filter[name]),
+    ...filter.input,
+    ...filter.label,
+  ].some(Boolean);
   const [[basis, draft], setDraft] = useState([filter, filter]);
   const [isOpen, setOpen] = useState(hasMore);
   // Mounting the form anew for each address would drop the focus.
@@ -50,7 +56,6 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
   const id = useId();
   const names = useGet<DefinitionPage>(withQuery("/v1/definitions", { text: draft.flow, limit: 20 }), false);
   const change = (changes: Partial<Filter>): void => setDraft([basis, { ...draft, ...changes }]);
-  const inputs = draft.input.at(-1) === "" ? draft.input : [...draft.input, ""];
 
   return (
     <search>
@@ -59,7 +64,7 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
           <input
             type="search"
             aria-label="Search"
-            placeholder="Text, name=value, a correlation id or a run's id"
+            placeholder="Text, name=value, flow/key, a correlation id or a run's id"
             value={draft.text}
             onChange={({ target }) => change({ text: target.value })}
           />
@@ -103,20 +108,33 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
                 />
               </Field>
             ))}
-            {[...inputs.entries()].map(([at, pair]) => (
-              <Field key={at} label={at === 0 ? "Input" : "And input"}>
-                <input
-                  placeholder="name=value"
-                  pattern="[^=]+=.*"
-                  title="name=value"
-                  value={pair}
-                  onChange={({ target }) => change({ input: inputs.with(at, target.value) })}
-                />
-              </Field>
-            ))}
+            <Pairs noun="Input" pairs={draft.input} onChange={(input) => change({ input })} />
+            <Pairs noun="Label" pairs={draft.label} onChange={(label) => change({ label })} />
           </div>
         )}
       </form>
     </search>
   );
+}
+
+interface PairsProps {
+  noun: string;
+  pairs: string[];
+  onChange(pairs: string[]): void;
+}
+
+/** A field for each name=value, and an empty one for the next. */
+function Pairs({ noun, pairs, onChange }: PairsProps): ReactElement[] {
+  const shown = pairs.at(-1) === "" ? pairs : [...pairs, ""];
+  return [...shown.entries()].map(([at, pair]) => (
+    <Field key={at} label={at === 0 ? noun : `And ${noun.toLowerCase()}`}>
+      <input
+        placeholder="name=value"
+        pattern="[^=]+=.*"
+        title="name=value"
+        value={pair}
+        onChange={({ target }) => onChange(shown.with(at, target.value))}
+      />
+    </Field>
+  ));
 }

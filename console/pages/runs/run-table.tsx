@@ -46,12 +46,13 @@ export function RunTable({ runs, isOfOneFlow, first }: RunTableProps): ReactElem
     {
       head: "Run",
       className: "run-name",
-      cell: ({ id, flow }) =>
-        isOfOneFlow ? (
+      cell: ({ id, flow, key }) =>
+        isOfOneFlow && key === undefined ? (
           <RunLink id={id} />
         ) : (
           <Link href={runHref(id)} title={`${flow} ${id}`}>
-            <span className="clip">{flow}</span> <span className="mono muted">{shortId(id)}</span>
+            <span className="clip">{[isOfOneFlow ? [] : flow, key ?? []].flat().join("/")}</span>{" "}
+            <span className="mono muted">{shortId(id)}</span>
           </Link>
         ),
     },

@@ -2,7 +2,7 @@ import { RefreshCw, X } from "lucide-react";
 import { type ReactElement, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { RunSummary } from "../../../src/service/runs/run-json.ts";
-import { call, type Query, withQuery } from "../../api/client.ts";
+import { call, path, type Query, withQuery } from "../../api/client.ts";
 import { queryClient, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";
@@ -20,12 +20,13 @@ const STATUSES = ["", "running", "paused", "canceling", "failed", "succeeded", "
 const PAGE_SIZE = 50;
 const PAGE_SIZES = [PAGE_SIZE, 200, 500];
 const WHOLE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+const FLOW_AND_KEY = /^[^/]+\/./;
 
-/** An order's id may look just like a run's. */
-async function isRunId(text: string): Promise<boolean> {
+/** An order's id may look just like a run's, and a file's path like FLOW/KEY. */
+async function namesRun(text: string): Promise<boolean> {
   return (
-    WHOLE_ID.test(text) &&
-    call("GET", `/v1/runs/${text}/source`).then(
+    (WHOLE_ID.test(text) || FLOW_AND_KEY.test(text)) &&
+    call("GET", path`/v1/runs/${text}/source`).then(
       () => true,
       () => false,
     )
@@ -43,7 +44,7 @@ export default function Runs(): ReactElement {
   const hrefOf = (changes: Query): string => withQuery("/runs", { ...filter, limit, ...changes });
   const isFiltered = Object.values(filter).flat().some(Boolean);
   async function find(next: Filter): Promise<void> {
-    if (await isRunId(next.text)) navigate(runHref(next.text));
+    if (await namesRun(next.text)) navigate(runHref(next.text));
     else if (hrefOf(next) === withQuery("/runs", { ...filter, limit, before: query.get("before") ?? "" })) readAgain();
     else navigate(hrefOf(next));
   }
