@@ -30,7 +30,7 @@ test("the command line and a program name a run by its key, and filter by label"
 
   expect(await printed("show", run)).toMatch(/Key +EU\/50% é\?\nLabels +shop=north\n/);
   expect(await printed("files", run, "note", "note")).toBe("noted\n");
-  expect(JSON.parse(await printed("runs", "--json"))).toHaveLength(2);
+  expect(await printed("runs")).toMatch(/FLOW +KEY .*\n.*order +9007199254740993 .*\n.*order +EU/);
   expect(JSON.parse(await printed("runs", "--label", "shop=a,b=c", "--json"))).toMatchObject([{ id: other.id }]);
   expect(await client.runs({ label: { shop: "north" } })).toMatchObject([{ id, key: "EU/50% é?" }]);
   await printed("cancel", "--label", "shop=a,b=c", "--yes");
@@ -43,7 +43,7 @@ test("the command line and a program name a run by its key, and filter by label"
 test("run and test work out the key, and say what is wrong with it", async () => {
   const cwd = tempFolder({
     "a.yaml": "inputs: { n: {} }\nkey: ${{ inputs.n * 2 || null }}\ntasks: { a: { delay: 1ms } }",
-    "a.test.yaml": "cases:\n  doubles: { input: { n: 2 } }",
+    "a.test.yaml": "cases:\n  - { name: doubles, inputs: { n: 2 }, expect: { status: succeeded } }",
   });
   expect(JSON.parse((await baton(["run", "a.yaml", "--input", "n=2", "--json"], { cwd })).stdout).key).toBe("4");
   expect((await baton(["run", "a.yaml", "--input", "n=0"], { cwd })).stderr).toContain("but is null");

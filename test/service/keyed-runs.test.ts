@@ -37,6 +37,30 @@ test("a start with once keeps the run that it was given", async () => {
   expect((await start()).id).toBe(id);
 });
 
+test("a rerun is a start like any other", async () => {
+  const { order, act } = await serveOrders();
+  const { id } = (await order(1)).body;
+  expect((await act("order/1", "rerun")).body.id).toBe(id);
+  expect((await act("order/1", "rerun", { input: { shop: "south" } })).status).toBe(409);
+  expect((await act("order/1", "rerun", { input: { order: 2 } })).body).toMatchObject({ key: "2", rerunOf: id });
+});
+
+test("a schedule's time and another flow's end are skipped while their key is in use", async () => {
+  const { save, start, call, clock } = await serveOrders();
+  const triggers = "{ m: { manual: {} }, due: { schedule: '* * * * *' }, next: { workflow: { after: first } } }";
+  await save("first", "tasks: { a: { set: { x: 1 } } }");
+  await save("sync", `key: all\ntriggers: ${triggers}\ntasks: { a: { signal: go } }`);
+  const run = await start("sync");
+  await start("first");
+  for (const trigger of ["next", "due"]) {
+    const firing = async () => {
+      clock.advance(10_000);
+      return (await call("GET", `/v1/triggers/sync/${trigger}`)).record.at(-1);
+    };
+    expect(await vi.waitUntil(firing, { interval: 5, timeout: 10_000 })).toMatchObject({ outcome: "skipped", run });
+  }
+});
+
 test("a firing is skipped, and a webhook's sender learns whether its event was taken", async () => {
   const { order, request, call } = await serveOrders();
   const { id } = (await order(1)).body;

@@ -36,8 +36,17 @@ export function runs(options: OptionsOf<"runs">): Promise<void> {
 
 function describeRuns(runs: RunSummary[]): string {
   const ifDated = (cell: string | null): string[] => (runs.some(({ date }) => date) ? [cell ?? ""] : []);
-  const rows = runs.map((run) => [run.id, run.flow, ...ifDated(run.date), run.status, run.startedAt, elapsed(run)]);
-  return listing(["RUN", "FLOW", ...ifDated("DATE"), "STATUS", "STARTED", "TIME"], rows, "No runs.");
+  const ifKeyed = (cell = ""): string[] => (runs.some(({ key }) => key) ? [cell] : []);
+  const rows = runs.map((run) => [
+    run.id,
+    run.flow,
+    ...ifKeyed(run.key),
+    ...ifDated(run.date),
+    run.status,
+    run.startedAt,
+    elapsed(run),
+  ]);
+  return listing(["RUN", "FLOW", ...ifKeyed("KEY"), ...ifDated("DATE"), "STATUS", "STARTED", "TIME"], rows, "No runs.");
 }
 
 export function audit(options: OptionsOf<"audit">): Promise<void> {

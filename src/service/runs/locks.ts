@@ -26,7 +26,7 @@ const LOCK = z.object({
 });
 const BREAK = z.strictObject({
   name: z.string(),
-  run: z.string().min(1).toLowerCase().optional().describe("Whose, if several runs hold it: an id, or an end of one"),
+  run: z.string().min(1).optional().describe("Whose, if several runs hold it: an id, an end of one, or FLOW/KEY"),
   holder: z.string().optional().describe("The id of the one holder that is meant"),
   reason: NOTE.optional(),
 });
@@ -62,7 +62,7 @@ export const listLocks = operation(
 export const breakLock = operation(
   { needs: "operate", summary: "Takes a lock from a run, which goes on without it", request: BREAK, answer: BROKEN },
   async (parts, caller, { name, run: given = "", holder: seen, reason }) => {
-    const run = splitKeyed(given) ? await findRun(parts, caller, given) : given;
+    const run = splitKeyed(given) ? await findRun(parts, caller, given) : given.toLowerCase();
     const all = await parts.store.lines.holders([LOCK_PREFIX + name, name]);
     const holders = all
       .filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run))

@@ -1,5 +1,4 @@
 import { passedBy } from "../../runtime/passed-files.ts";
-import { Refusal } from "../../runtime/refusal.ts";
 import { maskedError, Unopened } from "../../runtime/sealing/masks.ts";
 import { passedAtStart } from "../passed-by-caller.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
@@ -25,9 +24,6 @@ export const rerunRun = runOperation(
     // A reference that gave the first run no file must not get one now, through what this caller may read.
     const passed = [passedBy({ run: id }, [head.input, head.extra]), passedAtStart(caller, changes, launch)];
     const again = { ...launch, masks, due, rerunOf: id, passed: passed.filter((each) => each !== undefined) };
-    return launchAndShowRun(parts, caller, again, (started) => {
-      if (started.rerunOf !== id)
-        throw new Refusal("conflict", `The run ${started.id} has the same key, and is still going.`);
-    });
+    return launchAndShowRun(parts, caller, again);
   },
 );

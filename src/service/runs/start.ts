@@ -55,10 +55,10 @@ export async function launchAndShowRun(
   parts: Needs,
   caller: Principal,
   launch: Launch,
-  check: (started: RunHead) => void,
+  check?: (started: RunHead) => void,
 ): Promise<RunJson> {
   const shown = await launchRun(parts, caller, launch, (started) => {
-    check(started.run.head);
+    check?.(started.run.head);
     // A new run is little more than its request, but the one that has the key may have grown.
     return started.loaded.version > 1 && isForReader(parts, started) ? started.run.head.id : runJson(started);
   });
