@@ -1,3 +1,5 @@
+import type { Graph } from "../engine/graph.ts";
+import type { Matching } from "../engine/migration/matching.ts";
 import type { Attempt, Launch, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Change } from "../runtime/change.ts";
@@ -22,8 +24,23 @@ export interface Retry {
 export interface RetryRisk {
   /** Set if what ran because of the failure may have undone it. */
   undone?: { reason: string; from: string };
-  /** The called runs that the retry would go on inside. */
-  calls: { run: string; from: string }[];
+  /** The called runs that the retry would go on inside. One `isPinned` if its call names a version. */
+  calls: { run: string; from: string; isPinned?: boolean }[];
+}
+
+/** A version that runs can be migrated to. */
+export interface Target extends Pick<RunHead, "definition" | "flowVersion"> {
+  graph: Graph;
+  /** Throws a Misfit or a Refusal if the run cannot be given what the version needs. */
+  carry?(live: RunSnapshot, matching: Matching): Carried;
+}
+
+export interface Carried {
+  head: Partial<Pick<RunHead, "input" | "settings" | "extra">>;
+  /** The first variables to work out from the new text. */
+  vars: string[];
+  /** What the version says that every run has, and this one cannot be given. */
+  lacked: string[];
 }
 
 export interface StartByName {
@@ -94,6 +111,8 @@ export interface Dialect extends Compiler {
   evaluate?(trigger: TriggerRow, expression: string, facts: JsonObject): Promise<string | boolean | undefined>;
   /** What gives a run one of its trigger's events as a signal. */
   signal?(trigger: TriggerRow, name: string, occasion: Occasion): Change;
+  /** That version of a definition, or its latest. Throws a Refusal if there is none. */
+  target?(name: string, version?: number): Promise<Target>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: RunSnapshot, retry: Retry): JsonObject;
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;

@@ -40,6 +40,15 @@ export function describeResult(run: RunSummary): string {
   return [line, !isEmpty && jsonText(output, 2), run.masked && MASKED_NOTE].filter(Boolean).join("\n");
 }
 
+/** For an attempt from before a migration. */
+function originOf({ version, formerly }: AttemptJson, run: RunJson): string {
+  const parts = [
+    version !== undefined && version !== run.version && `version ${version}`,
+    formerly && `as ${formerly}`,
+  ];
+  return parts.some(Boolean) ? `(${parts.filter(Boolean).join(", ")})` : "";
+}
+
 export function describeRun(run: RunJson): string {
   const facts = [
     ["Run", run.id],
@@ -66,7 +75,12 @@ export function describeRun(run: RunJson): string {
   const attempts = outline(run.attempts).map(({ depth, attempt }) => {
     const indent = "  ".repeat(depth);
     if (typeof attempt === "string") return [indent + attempt];
-    return [indent + attemptName(attempt), attemptStatus(attempt), elapsed(attempt), noteOn(attempt)];
+    return [
+      indent + attemptName(attempt),
+      attemptStatus(attempt),
+      elapsed(attempt),
+      [originOf(attempt, run), noteOn(attempt)].filter(Boolean).join(" "),
+    ];
   });
   return [table(facts), table([["TASK", "STATUS", "TIME", "NOTE"], ...attempts]), describeResult(run)].join("\n\n");
 }

@@ -6,12 +6,9 @@ import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";
 
 /** Posts to one of a run's routes, and says how the run then stands, with any `remark`, or what a dry run would do. */
-export async function operate<At extends Exclude<Extract<Route, `POST /v1/runs/:id/${string}`>, `${string}/erase`>>(
-  at: At,
-  request: RequestOf<At>,
-  options: ClientOptions,
-  remark?: (run: RunJson) => string | false,
-): Promise<void> {
+export async function operate<
+  At extends Exclude<Extract<Route, `POST /v1/runs/:id/${string}`>, `${string}/${"erase" | "migrate"}`>,
+>(at: At, request: RequestOf<At>, options: ClientOptions, remark?: (run: RunJson) => string | false): Promise<void> {
   const answer: RunJson | Plan = await new Client(options).ask(at, request);
   if (options.json) printJson(answer);
   else if ("stops" in answer) print(describePlan(answer));

@@ -40,6 +40,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   cancel: async () => (await import("./commands/step-in.ts")).cancel,
   pause: async () => (await import("./commands/step-in.ts")).pause,
   resume: async () => (await import("./commands/step-in.ts")).resume,
+  migrate: async () => (await import("./commands/migrate.ts")).migrate,
   erase: async () => (await import("./commands/erase.ts")).erase,
   retry: async () => (await import("./commands/retry.ts")).retry,
   rerun: async () => (await import("./commands/start.ts")).rerun,

@@ -1,5 +1,5 @@
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, InputChanges, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
+import type { Dialect, InputChanges, Occasion, Repository, Review, StartByName, Target } from "../catalog/dialect.ts";
 import { guardedName } from "../catalog/guarded.ts";
 import type { Call } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
@@ -211,6 +211,19 @@ export class ConductorDialect implements Dialect {
       extra,
       once,
       lock: def.rateLimitConfig && (await this.needs.runs.patiently(() => this.lockOf(def, input, correlationId))),
+    };
+  }
+
+  async target(name: string, version?: number): Promise<Target> {
+    const { catalog, definitions, namespace } = this.needs;
+    await catalog.refresh();
+    const def = this.workflows.get(name, version);
+    if (!def) throw new Refusal("missing", `No ${version ? `version ${version} of ` : ""}"${name}" is registered.`);
+    const definition = await this.store(def);
+    return {
+      definition,
+      flowVersion: def.version,
+      graph: await definitions.graph({ namespace, dialect: CONDUCTOR, definition }),
     };
   }
 

@@ -28,7 +28,10 @@ export function retryRisk(live: RunSnapshot, { attempt }: Retry): RetryRisk {
   // A rerun says for itself which work is done again.
   if (attempt !== undefined) return { calls: [] };
   const rows = new Rows(live.graph, live.run);
-  const calls = unsuccessful(rows).flatMap(({ child, task }) => (child ? { run: child, from: task } : []));
+  const calls = unsuccessful(rows).flatMap((row) => {
+    const isPinned = Boolean(rows.node(row)?.task.subWorkflowParam?.version);
+    return row.child ? { run: row.child, from: row.task, isPinned } : [];
+  });
   const started = member(live.run.head.output, "conductor.failure_workflow");
   const kept = rows.all().find(({ status, child }) => status === "succeeded" || child !== undefined);
   if (!kept || typeof started !== "string" || !parseAttemptId(started)) return { calls };

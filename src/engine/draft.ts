@@ -73,6 +73,17 @@ export class Draft extends RunView {
     return this.attempt(this.index.get(key) ?? this.base.index.get(key) ?? 0);
   }
 
+  /** Does work to which the attempt does not show, as when it was made. `earlier` is then its task's latest. */
+  withEarlier(attempt: Attempt, earlier: Attempt | undefined, work: () => void): void {
+    const latest = keysOf(attempt).map((key) => [key, this.find(key)?.seq ?? 0] as const);
+    for (const [key] of latest) this.index.set(key, earlier?.seq ?? 0);
+    try {
+      work();
+    } finally {
+      for (const [key, seq] of latest) this.index.set(key, seq);
+    }
+  }
+
   /** The copy of an attempt that this step may change. */
   edit(attempt: Attempt): MutableAttempt {
     // One that this step has made is its own, also while it is being prepared and not yet visible.

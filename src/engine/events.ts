@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Migration } from "./migration/migration.ts";
 import type { Attempt, Caller, HeldFlow, Outcome, Resolution, RunHead, Terms } from "./run.ts";
 
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
@@ -25,6 +26,8 @@ export type RunEvent =
   | { type: "unlock"; attempt: number }
   /** An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on. */
   | { type: "control"; command: JsonObject; caller?: Caller }
+  /** Moves the run to another version. Its step is taken with that version's graph. */
+  | { type: "migrate"; migration: Migration }
   /** Asks to be told when the run ends. */
   | { type: "await"; caller: Caller }
   | { type: "claim"; attempt: number; worker?: string; server?: string; keepsTime?: boolean }

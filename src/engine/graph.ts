@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Action, Deadline, Edge, Evaluate, Host, Node, StepContext } from "./kind.ts";
+import type { Outline } from "./migration/outline.ts";
 import type { Attempt, Lock, Outcome, Rate, Resolution, RunHead, Way } from "./run.ts";
 import type { RunView } from "./state.ts";
 
@@ -16,6 +17,8 @@ export interface Graph {
   readonly retentionMs?: number;
   /** The secrets that its tasks name, if any. */
   readonly secrets?: readonly string[];
+  /** Its commands work with files that are stored with it. */
+  readonly hasFiles?: boolean;
   /** The agents that there are now. What a task makes of them is stored with its attempt. */
   hosts?(): Host[];
   /** The edges that leave a trigger. */
@@ -23,6 +26,10 @@ export interface Graph {
   nodeOf(attempt: Attempt, run: RunView): Node;
   /** The run's first variables. */
   vars?: Action<JsonObject>;
+  /** Works out these of them for a run that has been migrated to it. */
+  carryVars?(step: StepContext, names: string[]): void;
+  /** For planning a migration from or to it. */
+  outline?(): Outline;
   /** The lock that the run holds from before its first task to its end. */
   lock?: Evaluate<Lock>;
   /** The rate that the run must pass before its first task. */

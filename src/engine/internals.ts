@@ -1,3 +1,4 @@
+import type { Json } from "../expressions/json.ts";
 import type { Draft } from "./draft.ts";
 import type { ControlContext, Graph } from "./graph.ts";
 import type { Cue, Node } from "./kind.ts";
@@ -20,6 +21,8 @@ export interface Internals extends Draft, Omit<ControlContext, keyof Draft> {
   unpark(fork?: Attempt): void;
   /** Stops an attempt now, if a cancel is on its way to it. */
   catchUp(attempt: Attempt | undefined): void;
+  /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
+  takeRoom(payload: Json, replaced?: Json): string | undefined;
   /** Puts work at the end of the step's agenda. */
   later(attempt: Attempt | undefined, work: () => void): void;
   /** Does work whose exception fails the run. */

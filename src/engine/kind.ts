@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Call, Message } from "./events.ts";
+import type { BranchChange } from "./migration/migration.ts";
 import type { Attempt, Outcome, Terms, Token } from "./run.ts";
 import type { RunView } from "./state.ts";
 
@@ -170,6 +171,8 @@ export interface Kind {
   waitsFor?(branch: number): boolean;
   /** Whether it has canceled this branch of its own. */
   cancels?(attempt: Attempt, branch: number): boolean;
+  /** Is told what a migration has made of each of its branches. Their tokens have the new numbers already. */
+  renumber?(step: StepContext, attempt: Attempt, branches: BranchChange[]): void;
   /** Asked before the token leaves. Returns false if it has more to do in a later step. */
   depart?(step: StepContext, attempt: Attempt): boolean;
   /** Asked of one that waits for a later step, before a token moves in its branches. It calls `unpark` afterwards. */

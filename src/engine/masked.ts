@@ -11,6 +11,7 @@ const PLACE = new Set([
   ...["id", "dialect", "definition", "flow", "trigger", "parent", "awaitedBy", "forgotten", "status", "cause"],
   ...["rate", "waits"],
   ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills", "alertOf"],
+  ...["migrations", "formerNames", "replaced", "outdated"],
   ...["due", "rerunOf", "acknowledged"],
 ]);
 

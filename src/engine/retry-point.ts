@@ -7,6 +7,7 @@ import type { RunView } from "./state.ts";
 /** Whether a retry keeps what was done inside the attempt. What a `finally` has undone cannot be built on. */
 export function goesOnInside(step: StepView, ended: Attempt): boolean {
   const { kind, finally: cleanup } = step.nodeOf(ended);
+  if (ended.outdated || ended.replaced) return false;
   return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);
 }
 

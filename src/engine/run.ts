@@ -192,6 +192,16 @@ export class MutableAttempt {
   keepsTime: boolean | undefined;
   /** The id of the run that it called. */
   child: string | undefined;
+  /** What its task was called until each migration that renamed it. Those count from 0. */
+  formerNames: [migration: number, task: string][] | undefined;
+  /** What its task was, if a migration has left none of that kind under its name. */
+  replaced: { type: string; name: string } | undefined;
+  /** Its input is from a text that a migration has changed. With `sealed`, only that text could fill in its secrets. */
+  outdated: "plain" | "sealed" | undefined;
+  /** The version that gave it a new input, if a migration did. */
+  version: number | undefined;
+  /** It has succeeded, and a migration has put its task ahead of its token, which will step over it. */
+  isAhead: true | undefined;
   /** Belongs to the task's kind, which reads it through its `KindState`. */
   state: JsonObject | undefined;
 
@@ -238,10 +248,12 @@ export class MutableHead {
   readonly namespace: string;
   /** Which compiler reads the definition. The engine never looks at it. */
   readonly dialect: string;
-  /** The stored text that the run keeps for life, whatever happens to the flow. */
+  /** The stored text that the run keeps until it is migrated, whatever happens to the flow. */
   definition: string;
   readonly flow: string;
   flowVersion: number;
+  /** The versions that it has left, each with the last attempt that was made under it. */
+  migrations: { definition: string; flowVersion: number; lastSeq: number }[] | undefined;
   readonly trigger: string;
   /** No other run of its flow goes with the same key. It and the labels stay, also in another version. */
   readonly key: string | undefined;
@@ -268,7 +280,7 @@ export class MutableHead {
   /** The run whose alert it delivers or handles. */
   readonly alertOf: string | undefined;
   /** How long it is kept after its end, in place of the server's retention. */
-  readonly retentionMs: number | undefined;
+  retentionMs: number | undefined;
   /** Attempts that wait for this run without having started it, or from another namespace. */
   awaitedBy: Caller[] | undefined;
   createdAt: number;

@@ -121,11 +121,13 @@ export class Run extends RunView {
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
     const isRevival = hasEnded(this.head.status) || this.head.sweep?.revival !== undefined;
+    const isMigration = head !== undefined && head.migrations?.length !== this.head.migrations?.length;
     if (head) this.countHead(head, this.head);
     this.head = head ?? this.head;
     if (forgotten.length > 0)
       this.forget(forgotten, isRevival && this.head.sweep?.revival?.ranges[0]?.[0] !== "remove");
     for (const attempt of attempts) this.put(attempt);
+    if (isMigration) this.reindex();
   }
 
   /** A run that is going loses only its oldest attempts, which hide no others. */
@@ -141,7 +143,10 @@ export class Run extends RunView {
         if (this.index.get(key) === attempt.seq) this.index.delete(key);
     }
     this.lastSeq = Math.max(this.lastSeq, this.head.forgotten?.lastSeq ?? 0);
-    if (!uncoversOlder) return;
+    if (uncoversOlder) this.reindex();
+  }
+
+  private reindex(): void {
     const kept = [...this.attempts.values()];
     for (const table of [this.attempts, this.index, this.holders]) table.clear();
     this.unsettled = 0;

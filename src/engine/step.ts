@@ -4,6 +4,7 @@ import type { Graph } from "./graph.ts";
 import { followHold, followHolds, holdBack, holdIfInLine, stopClocks } from "./holds.ts";
 import type { StepContext } from "./kind.ts";
 import { passLine, throttle, waitsFor } from "./lines.ts";
+import { migrate } from "./migration/migrate.ts";
 import { reviveMore } from "./revive.ts";
 import { begin, leave } from "./routing.ts";
 import { type Attempt, CANCELED, type HeldSince, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
@@ -17,6 +18,7 @@ import { warnAt } from "./wake-times.ts";
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, heldSince?: HeldSince): Step {
   if (event.type === "defer") return defer(run, event);
   if (event.type === "acknowledge") return acknowledge(run, event.by, nowMs);
+  if (event.type === "migrate") return migrate(graph, run, event.migration, nowMs, heldSince);
   const turn = new Turn(graph, run, nowMs, heldSince);
   const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
   // Payloads take room before they are kept. This is for all else that a run holds, such as errors.
@@ -45,7 +47,11 @@ function acknowledge({ head: before }: Run, by: string, at: number): Step {
   return { head, attempts: [], forgotten: [], messages: [], effects: [], crossings: [] };
 }
 
-function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, { type: "defer" | "acknowledge" }>): void {
+function handle(
+  graph: Graph,
+  turn: Turn,
+  event: Exclude<RunEvent, { type: "defer" | "acknowledge" | "migrate" }>,
+): void {
   if ("attempt" in event) turn.catchUp(turn.attempt(event.attempt));
   switch (event.type) {
     case "start":

@@ -11,6 +11,7 @@ import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
 import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
+import { prepareAnew } from "./migration/prepare-anew.ts";
 import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
 import {
@@ -244,6 +245,10 @@ export class Turn extends Draft implements Internals {
     // A branch made earlier in this step may have ended the run.
     if (this.head.stopping && !isCleaningUp(this, token)) return;
     const latest = this.latestOfToken(node.name, token);
+    if (latest?.isAhead && !retry) {
+      this.stepOver(this.edit(latest));
+      return;
+    }
     const visit = retry?.of.visit ?? (latest?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = new MutableAttempt(
@@ -272,6 +277,12 @@ export class Turn extends Draft implements Internals {
     else this.later(attempt, () => this.enterOrPark(attempt));
   }
 
+  private stepOver(done: MutableAttempt): void {
+    done.isAhead = undefined;
+    this.hold(done);
+    this.later(done, () => leave(this, done));
+  }
+
   private enterOrPark(attempt: MutableAttempt): void {
     // Entering may make an output, or a whole slice of further attempts.
     const isOver = this.changed.size > 2 * this.slice || this.measuredBytes > this.limits.payloadBytes + BYTES_PER_STEP;
@@ -290,6 +301,7 @@ export class Turn extends Draft implements Internals {
   enter(waiting: Attempt): void {
     const attempt = this.edit(waiting);
     this.catchUp(attempt);
+    if (attempt.status === "waiting" && attempt.outdated) this.guard(attempt, () => prepareAnew(this, attempt));
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
     if (holdBack(this, attempt) || joinLine(attempt, this.nowMs)) return;

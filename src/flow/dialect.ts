@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, InputChanges, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
+import type { Dialect, InputChanges, Occasion, Repository, StartByName, Target } from "../catalog/dialect.ts";
 import { hasNamespace } from "../catalog/namespaces.ts";
 import { leaveSet } from "../catalog/sets.ts";
 import type { Draft } from "../catalog/submissions.ts";
@@ -31,6 +31,7 @@ import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram } from "./diagram.ts";
 import { type FlowTriggers, type Notice, signalChange } from "./flow-triggers.ts";
+import { carriedTo } from "./migration/target.ts";
 import { isFlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
 import { prepareStart, type Start, type StartRequest, seenByTrigger, Unconfirmed } from "./start.ts";
@@ -223,6 +224,17 @@ export class FlowDialect implements Dialect {
     this.demandKey(flow);
     const settings = this.findCalled ? LOCAL_SETTINGS : settingsOf(this.needs.catalog);
     return launchOf(saved, prepareStart(flow, read, kind, limits, settings, clock.now()));
+  }
+
+  async target(name: string, version?: number): Promise<Target> {
+    const { catalog, definitions, namespace } = this.needs;
+    const saved = await (version === undefined ? this.find(name) : this.findVersion(name, version));
+    const { definition, version: flowVersion } = saved;
+    const flow = await this.load(definition);
+    this.demandKey(flow);
+    const graph = await definitions.graph({ namespace, dialect: FLOW, definition });
+    const carry: Target["carry"] = (live, matching) => carriedTo(flow, settingsOf(catalog), live, matching);
+    return { definition, flowVersion, graph, carry };
   }
 
   /** It would find out only as it came to store a secret output, with the work done. */

@@ -13,7 +13,15 @@ export interface FlowGraph extends Graph {
   readonly cleanup: Body | undefined;
   /** By trigger, the edges that leave it. */
   readonly firstLinks: ReadonlyMap<string, Link[]>;
+  /** Its `vars`, as written. */
+  readonly firstVars: Field | undefined;
+  /** For an attempt of a task that a migration has left behind, this is a stand-in with no edges. */
   taskOf(attempt: Attempt, run: RunView): Task;
+}
+
+/** The verb that an attempt ran under, which a migration may have changed since. */
+export function verbOf(graph: Pick<FlowGraph, "taskOf">, attempt: Attempt, run: RunView): string {
+  return attempt.replaced?.type ?? graph.taskOf(attempt, run).verb ?? "";
 }
 
 export function isFlowGraph(graph: Graph): graph is FlowGraph {

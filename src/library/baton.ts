@@ -124,6 +124,11 @@ export interface RunCalls {
     run: string,
     options?: DryOptions<"POST /v1/runs/:id/retry", IsDry>,
   ): Promise<RunOrPlan<IsDry>>;
+  /** Moves a going or failed run to another version. A dry run says whether it would move, or throws why not. */
+  migrate<IsDry extends boolean = false>(
+    run: string,
+    options?: DryOptions<"POST /v1/runs/:id/migrate", IsDry>,
+  ): Promise<IsDry extends true ? Extract<Answers["POST /v1/runs/:id/migrate"], { moves: boolean }> : Run>;
   /** Starts a new run of the latest version, with this one's trigger, time and inputs, but for those in `input`. */
   rerun(run: string, options?: { input?: object; confirmed?: boolean }): Promise<Run>;
   /** Marks a failure as seen, so that `failures` and the console leave it out. */
@@ -149,6 +154,11 @@ export interface RunCalls {
     filter: RunFilter,
     options?: MatchingOptions & Options<"POST /v1/runs/:id/retry", "id" | "attempt" | "endedAt">,
   ): Promise<ChangedRuns>;
+  /** Without a `status`, the filter matches the runs that are going or have failed. */
+  migrateMatching(
+    filter: RunFilter,
+    options?: MatchingOptions & Options<"POST /v1/runs/:id/migrate">,
+  ): Promise<Answers["POST /v1/runs/migrate"]>;
   acknowledgeMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
   eraseMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
 }

@@ -23,6 +23,8 @@ export interface Change {
   passed?: Passed | Passed[];
   /** Another definition for an ended run, which the event then starts afresh. */
   redefine?: Pick<RunHead, "definition" | "flowVersion"> & { graph: Graph };
+  /** For a `migrate` event, that of the new version. */
+  graph?: Graph;
   /** Deletes a run that has ended, and all that is stored of it. */
   removedBy?: string;
   /** Given the run after the event, it may ask for work, which is claimed in the same transaction. */

@@ -23,7 +23,7 @@ export class RunSnapshot {
   constructor(
     readonly loaded: LoadedRun,
     readonly nowMs: number,
-    private readonly heldSince?: HeldSince,
+    protected readonly heldSince?: HeldSince,
   ) {
     this.run = loaded.run;
   }

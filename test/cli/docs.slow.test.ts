@@ -29,9 +29,19 @@ const MEANWHILE = {
 
 test.each([
   "README.md",
-  ...["tutorial", "files", "cli", "api", "triggers", "conductor", "agents", "security", "namespaces", "console"].map(
-    (name) => `docs/${name}.md`,
-  ),
+  ...[
+    "tutorial",
+    "files",
+    "cli",
+    "api",
+    "triggers",
+    "conductor",
+    "agents",
+    "security",
+    "namespaces",
+    "console",
+    "versions",
+  ].map((name) => `docs/${name}.md`),
 ])("the commands in %s print what it shows", async (page) => {
   const files = Object.fromEntries(
     blocks(page, "yaml").map((text, n) => [/^# (\S+)/.exec(text)?.[1] ?? `${n}.yaml`, text]),
@@ -57,7 +67,7 @@ test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", asyn
 });
 
 const WITHOUT_VARIABLE =
-  /^(apply --yes|rerun --(input|input-file|yes|wait)|(signal|acknowledge) --dry-run|(erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes))$/;
+  /^(apply --yes|rerun --(input|input-file|yes|wait)|(retry|migrate) --(latest|map|to)|(signal|acknowledge|migrate) --dry-run|(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes))$/;
 
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [

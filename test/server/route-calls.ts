@@ -114,6 +114,8 @@ export const CALLS = {
   "POST /v1/runs": body({ flow: "job" }),
   "POST /v1/runs/:id/retry": canceled,
   "POST /v1/runs/:id/erase": canceled,
+  "POST /v1/runs/:id/migrate": body({}),
+  "POST /v1/runs/migrate": body({ flow: "job", dryRun: true }),
   "POST /v1/runs/erase": body({ flow: "job", dryRun: true }),
   "POST /v1/runs/cancel": body({ flow: "job", dryRun: true }),
   "POST /v1/runs/signal": body({ flow: "job", name: "go", dryRun: true }),

@@ -2,11 +2,19 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { Client } from "../client.ts";
 import { operate } from "../operate.ts";
 import { filterOf } from "../run-filter.ts";
+import { describeOutcomes } from "../run-outcomes.ts";
 import { demandRunOrFilter, forMatchingRuns } from "../run-pages.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 export function retry(id: string | undefined, options: OptionsOf<"retry">): Promise<number> | Promise<void> {
-  const how = { from: options.from, failedItems: options.failed, item: options.item, keep: options.keep };
+  const how = {
+    from: options.from,
+    failedItems: options.failed,
+    item: options.item,
+    keep: options.keep,
+    latest: options.latest,
+    map: options.map,
+  };
   const filter = filterOf(options);
   demandRunOrFilter(id, filter);
   if (id !== undefined)
@@ -21,5 +29,6 @@ export function retry(id: string | undefined, options: OptionsOf<"retry">): Prom
     ["Retry", "Retrying", "Retried"],
     (page) => client.ask("POST /v1/runs/retry", { ...request, ...page }),
     options,
+    options.latest ? (runs) => describeOutcomes(runs, () => "Would be retried with the latest version.") : undefined,
   );
 }

@@ -18,10 +18,13 @@ function describeWhy({ summary, waits, decisions, leftOut, masked }: Why): strin
     .join("\n");
 }
 
-function describeDecision({ from, status, at, times, edges }: Decision): string[] {
+function describeDecision({ from, status, at, times, version, edges }: Decision): string[] {
   const lines = edges.map(({ to, taken, reason, seen }) => {
     const values = Object.entries(seen).map(([name, value]) => `${name} = ${value}`);
     return `    ${taken ? "took" : "not "} -> ${to ?? "the run's end"}: ${reason}${values.length > 0 ? `, with ${values.join(", ")}` : ""}`;
   });
-  return [`  ${from} ${status} ${times > 1 ? `${times} times, last at` : "at"} ${at}`, ...lines];
+  return [
+    `  ${from} ${status} ${times > 1 ? `${times} times, last at` : "at"} ${at}${version === undefined ? "" : `, in version ${version}`}`,
+    ...lines,
+  ];
 }

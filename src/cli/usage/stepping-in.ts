@@ -11,6 +11,7 @@ const YES = option("-y, --yes", "do not ask first");
 /** A variable that was set for another command must not choose the runs, set the pace or answer the question. */
 const BY_FILTER = [...FILTER, RATE, YES].map((shared) => withoutVariable<typeof shared>(Object.create(shared)));
 const COUNT_ONLY = withoutVariable(option("--dry-run", "with a filter, change nothing, and count the runs"));
+const MAP = withoutVariable(option("--map <old=new>", "say that a task was renamed; may be repeated", addInput));
 const ANSWER = [
   ITEM,
   option("--comment <text>", "a comment"),
@@ -35,6 +36,10 @@ export const STEPPING_IN = {
     option("--from <task>", "go on from this task, not from the failure"),
     option("--failed", "run only failed items again"),
     option("--keep", "say that what ran because of the failure undid nothing"),
+    withoutVariable(
+      option("--latest", "first migrate it, and the called runs that it goes on in, to the latest version"),
+    ),
+    MAP,
     ITEM,
     option("--attempt <id>", "run only the failed item that this attempt is in, or rerun a Conductor workflow from it"),
     DRY_RUN,
@@ -53,6 +58,14 @@ export const STEPPING_IN = {
     LIMIT,
   ],
   "acknowledge [run]": ["mark a failure as seen, or all that match a filter", COUNT_ONLY, ...BY_FILTER, ...CLIENT],
+  "migrate [run]": [
+    "move a going or failed run to another version, or all that match a filter",
+    withoutVariable(option("--to <version>", "the version (default: the latest)", wholeNumber(1))),
+    MAP,
+    withoutVariable(option("--dry-run", "change nothing, and sort the runs by what would happen")),
+    ...BY_FILTER,
+    ...CLIENT,
+  ],
   "erase [run]": [
     "delete an ended run and all its data for good, or all that match a filter",
     option("--dry-run", "change nothing, and say what would be erased"),

@@ -108,7 +108,7 @@ function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behavi
     const roots = rootsOf(rowsOf(step), surroundings, { taskId, madeFrom });
     try {
       const input =
-        previous && isObject(previous.input) && !type.rowName
+        previous && !previous.outdated && isObject(previous.input) && !type.rowName
           ? { ...previous.input, ...parameters(roots) }
           : (behaviour.input?.(roots, step, attempt) ?? parameters(roots));
       step.update(attempt, { input });
@@ -162,7 +162,7 @@ function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined)
   const endRun: Action<Outcome> = (step, token) => blame(step, step.latestOfToken(task.taskReferenceName, token));
   // After a retry or rerun a token can come to a task that has run already. It ends there.
   const onward = (on: Edge["on"]): Edge[] =>
-    next ? [{ on, if: (step, token) => !step.latestInScope(next.name, token), to: next }] : [];
+    next ? [{ on, if: (step, token) => isToCome(step.latestInScope(next.name, token)), to: next }] : [];
 
   if (!task.optional && !task.permissive) {
     return [...onward("succeeded"), { on: "any", if: when(({ status }) => status !== "succeeded"), to: endRun }];
@@ -172,6 +172,10 @@ function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined)
     (failed) => (failed.cause && failed.final) || (!type.isNeverRetried && hasRetriesLeft(task, failed)),
   );
   return [{ on: "failed", if: isFatal, to: endRun }, ...onward("any")];
+}
+
+function isToCome(latest: Attempt | undefined): boolean {
+  return !latest || latest.isAhead === true;
 }
 
 /** How a run ends for a task's failure. */

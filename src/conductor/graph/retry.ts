@@ -27,7 +27,7 @@ export function canRetry(rows: Rows): boolean {
 }
 
 function ownsChild(row: Attempt): boolean {
-  return row.child !== undefined && !CHILD.of(row).sharesChild;
+  return row.child !== undefined && !row.outdated && !CHILD.of(row).sharesChild;
 }
 
 export function retry(step: ControlContext, resumeChildren: boolean): void {

@@ -21,7 +21,7 @@ export function unmade(rows: Rows): Attempt[] {
 
 /** A join or loop that has begun. It is opened again in place, since other rows do its work. */
 export function waitsForOthers(rows: Rows, row: Attempt): boolean {
-  if (row.job || row.child) return false;
+  if (row.job || row.child || row.replaced) return false;
   const isJoin = row.enteredAt !== undefined && ["JOIN", "EXCLUSIVE_JOIN"].includes(rows.taskType(row));
   return isJoin || LOOP.of(row).round !== undefined;
 }

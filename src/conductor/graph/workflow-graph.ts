@@ -1,6 +1,8 @@
 import type { AttemptLabels, ControlContext, Graph, RunLabels } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
-import type { Deadline, Edge, StepContext } from "../../engine/kind.ts";
+import type { Deadline, Edge, Node, StepContext } from "../../engine/kind.ts";
+import type { Outline } from "../../engine/migration/outline.ts";
+import { REMOVED } from "../../engine/migration/removed.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { timeUpAt } from "../../engine/standstills.ts";
@@ -11,7 +13,7 @@ import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import { extraOf } from "../rows/extra.ts";
-import type { NodeTable, Surroundings, TaskNode } from "../rows/node.ts";
+import type { NodeTable, Surroundings } from "../rows/node.ts";
 import { rootsOf } from "../rows/roots.ts";
 import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "../rows/rows.ts";
 import { classifierOf, type WorkflowDef } from "../schemas/definitions.ts";
@@ -22,6 +24,7 @@ import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
 import { workflowExplainer } from "./explainer.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
+import { outlineWorkflow } from "./outline.ts";
 import { revived } from "./retry.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
@@ -32,6 +35,7 @@ export class WorkflowGraph implements Graph {
   readonly explainer = workflowExplainer(this);
   readonly revived = revived;
   private readonly entry: Edge[];
+  private outlined: Outline | undefined;
   private readonly outputParameters: ((roots: Roots) => JsonObject) | undefined;
 
   constructor(
@@ -54,10 +58,11 @@ export class WorkflowGraph implements Graph {
     return this.entry;
   }
 
-  nodeOf(attempt: Attempt, run: RunView): TaskNode {
+  nodeOf(attempt: Attempt, run: RunView): Node {
     const node = this.nodesAt(attempt.token, run).get(attempt.task);
-    if (!node) throw new Error(`The definition has no task "${attempt.task}"`);
-    return node;
+    if (node) return node;
+    if (run.head.migrations) return { name: attempt.task, kind: REMOVED, edges: [] };
+    throw new Error(`The definition has no task "${attempt.task}"`);
   }
 
   /** The definition's nodes, or inside a branch of a dynamic fork those that the fork made. */
@@ -65,11 +70,21 @@ export class WorkflowGraph implements Graph {
     const owner = run.around(token);
     if (!owner) return this.nodes;
     const outer = this.nodesAt(owner.token, run);
+    if (owner.replaced) return outer;
     return outer.get(owner.task)?.behaviour.branchNodes?.(owner, token.branch) ?? outer;
   }
 
   vars(step: StepContext): JsonObject {
     return { ...this.def.variables, ...step.head.vars };
+  }
+
+  carryVars(step: StepContext): void {
+    step.setVars(this.vars(step));
+  }
+
+  outline(): Outline {
+    this.outlined ??= outlineWorkflow(this.def);
+    return this.outlined;
   }
 
   deadline(head: RunHead): Deadline | undefined {

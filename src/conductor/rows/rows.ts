@@ -113,10 +113,10 @@ export class Rows {
     readonly nowMs?: number,
   ) {}
 
-  /** Undefined for a flow's task, which Conductor's workers serve too. */
+  /** Undefined for a flow's task, which Conductor's workers serve too, and for one that a migration has replaced. */
   node(attempt: Attempt): RowNode | undefined {
     const node = this.graph.nodeOf(attempt, this.run);
-    return "behaviour" in node ? (node as RowNode) : undefined;
+    return "behaviour" in node && !attempt.replaced ? (node as RowNode) : undefined;
   }
 
   all(): Attempt[] {
@@ -125,13 +125,14 @@ export class Rows {
 
   taskType(attempt: Attempt): string {
     const node = this.node(attempt);
-    if (!node) return attempt.job?.queue ?? attempt.task;
+    if (!node) return attempt.replaced?.type ?? attempt.job?.queue ?? attempt.task;
     const { type, name } = node.task;
     return ROW_STATE.of(attempt).taskType ?? node.type.rowName ?? (type === "SIMPLE" ? name : type);
   }
 
   taskDefName(attempt: Attempt): string {
     const node = this.node(attempt);
+    if (attempt.replaced) return attempt.replaced.name;
     return ROW_STATE.of(attempt).taskType ?? node?.type.rowName ?? node?.task.name ?? this.taskType(attempt);
   }
 

@@ -20,9 +20,10 @@ function dueTime(input: JsonObject, nowMs: number): number | string {
 export const WAIT: TaskType = {
   compile: () =>
     timerKind((step, attempt) => {
-      const due = dueTime(inputOf(attempt), step.nowMs);
+      const { enteredAt = step.nowMs } = attempt;
+      const due = dueTime(inputOf(attempt), enteredAt);
       if (typeof due === "string") return { status: "failed", error: due, final: true };
-      const waitSeconds = Math.min(Math.max(0, Math.floor((due - step.nowMs) / 1000)), FOREVER_SECONDS);
+      const waitSeconds = Math.min(Math.max(0, Math.floor((due - enteredAt) / 1000)), FOREVER_SECONDS);
       ROW_STATE.set(step, attempt, { waitSeconds });
       return waitSeconds < FOREVER_SECONDS ? due : Number.POSITIVE_INFINITY;
     }),

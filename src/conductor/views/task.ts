@@ -47,7 +47,11 @@ export function taskView(rows: Rows, attempt: Attempt) {
     callbackAfterSeconds: rows.callbackAfterSeconds(attempt),
     workerId: attempt.worker,
     outputData: attempt.isSecret ? asMap(shownOutput(attempt).output) : rows.output(attempt),
-    workflowTask: task ?? { name: taskType, taskReferenceName: attempt.task, type: "SIMPLE" },
+    workflowTask: task ?? {
+      name: rows.taskDefName(attempt),
+      taskReferenceName: attempt.task,
+      type: attempt.job?.queue === undefined ? taskType : "SIMPLE",
+    },
     domain: state.domain,
     rateLimitPerFrequency: def?.rateLimitPerFrequency ?? 0,
     rateLimitFrequencyInSeconds: def?.rateLimitFrequencyInSeconds ?? 0,

@@ -151,6 +151,20 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       else if (hasArrived && tally.arrived === need && !split.stopping) cancelBranches(step, split, "counted");
     },
 
+    renumber(step, split, changes) {
+      const holders = [...step.holders(split.token)].flatMap((holder) => [holder, ...step.splitsAbove(holder.token)]);
+      const going = new Set(holders.flatMap(({ token }) => (token.split === split.seq ? token.branch : [])));
+      const tally = { ...TALLY.of(split) };
+      for (const { number: branch, gain } of changes) {
+        const last = step.lastOf({ ...split.token, split: split.seq, branch });
+        if (!last) tally.open += going.has(branch) ? gain : 0;
+        else if (last.status !== "succeeded") tally.failed += gain;
+        else if (reachedJoin(last)) tally.arrived += gain;
+      }
+      const ahead = tally.ahead?.flatMap((old) => (changes[old]?.isGone === false ? changes[old].number : []));
+      TALLY.set(step, split, { ...tally, ahead });
+    },
+
     again(step, split) {
       if (!TALLY.of(split).isWhole) {
         enter(step, split);

@@ -1,6 +1,7 @@
 import { CLEANUP } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Evaluate, StepContext } from "../../engine/kind.ts";
+import type { Outline } from "../../engine/migration/outline.ts";
 import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
 import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
@@ -10,7 +11,9 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { Sliced } from "../../expressions/slices.ts";
 import type { Command } from "../commands.ts";
 import { control } from "../control/control.ts";
-import type { Body, FlowGraph, Nodes, Task } from "../model.ts";
+import { outlineFlow } from "../migration/outline.ts";
+import { removedTask } from "../migration/removed-task.ts";
+import { type Body, type FlowGraph, type Nodes, type Task, verbOf } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import { isSecretRun } from "../values/secret-output.ts";
 import { isHalf } from "../verbs/copy.ts";
@@ -42,13 +45,17 @@ export function* compileGraph(
   }
   function taskOf(attempt: Attempt, run: RunView): Task {
     const { task, token } = (isHalf(attempt) && run.attempt(attempt.token.parent)) || attempt;
-    return found(bodyAt(token, run)?.tasks.get(task), "task", task);
+    const known = bodyAt(token, run)?.tasks.get(task);
+    return found(known ?? (run.head.migrations && removedTask(attempt, root)), "task", task);
   }
 
-  return {
+  const firstVars = vars && values.firstVars(vars);
+  let outline: Outline | undefined;
+  const graph: FlowGraph = {
     limits,
     secrets: values.secrets.length > 0 ? values.secrets : undefined,
     retentionMs: parseDurationMs(root.get("retention")?.text),
+    hasFiles: bodies.context.flowFiles !== undefined,
     tasks: top.tasks,
     cleanup,
     firstLinks: top.firstLinks,
@@ -59,7 +66,15 @@ export function* compileGraph(
       const { node, halves } = taskOf(attempt, run);
       return halves?.find(({ name }) => name === attempt.task) ?? node;
     },
-    vars: vars && values.firstVars(vars),
+    vars: firstVars,
+    firstVars: vars,
+    carryVars: (step, names) =>
+      firstVars && names.length > 0 && step.setVars(firstVars(step, ROOT_TOKEN, new Set(names))),
+    outline() {
+      const { folder, release, flowFiles } = bodies.context;
+      outline ??= outlineFlow(graph, root, values.references, JSON.stringify([folder, release?.(), flowFiles?.()]));
+      return outline;
+    },
     lock: readLock(root.get("lock"), values),
     rate: readRate(root.get("rate"), values),
     priority: asNumber(root.get("priority")?.value),
@@ -71,7 +86,7 @@ export function* compileGraph(
       if (command.op === "signal" && (hasSecretSignal || isSecretRun(step.head))) step.hide(command.data ?? null);
       control(step, command as Command, top.tasks);
     },
-    labelAttempt: (at, run) => ({ status: at.status, type: taskOf(at, run).verb ?? "", name: at.task }),
+    labelAttempt: (at, run) => ({ status: at.status, type: verbOf(graph, at, run), name: at.task }),
     conclude(step, outcome) {
       const output = outcome.status === "succeeded" ? outputs(step, ROOT_TOKEN) : {};
       if (isSecretRun(step.head)) step.hide(output);
@@ -79,6 +94,7 @@ export function* compileGraph(
     },
     ended: showFailedCleanups,
   };
+  return graph;
 }
 
 /** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */

@@ -3,7 +3,7 @@ import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
 import type { Attempt, AttemptStatus } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import { compileExpression } from "../../expressions/expression.ts";
-import type { Link, Task } from "../model.ts";
+import { type Link, type Task, verbOf } from "../model.ts";
 import { firedOf } from "../values/fired.ts";
 import { referenceName } from "../values/seen.ts";
 import { show } from "../values/values.ts";
@@ -16,7 +16,7 @@ export function flowExplainer(
   firstLinks: ReadonlyMap<string, Link[]>,
 ): Explainer {
   return {
-    isEach: (attempt, run) => taskOf(attempt, run).verb === "each",
+    isEach: (attempt, run) => verbOf({ taskOf }, attempt, run) === "each",
     approvalRequest,
     awaitedSignal,
     keptSignals,

@@ -5,7 +5,7 @@ import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import type { FlowGraph } from "../model.ts";
+import { type FlowGraph, verbOf } from "../model.ts";
 import { itemPathOf, toleratedFailures } from "./control.ts";
 
 /** These change nothing outside the run. An approval is not among them, since it may ask a person to do something. */
@@ -119,7 +119,7 @@ class History {
   }
 
   private verbOf(attempt: Attempt): string {
-    return this.graph.taskOf(attempt, this.step).verb ?? "";
+    return verbOf(this.graph, attempt, this.step);
   }
 }
 

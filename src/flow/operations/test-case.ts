@@ -48,6 +48,8 @@ export const getTestCase = runOperation(
       if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
       if (!hasEnded(run.head.status))
         throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
+      if (run.head.migrations)
+        throw new Refusal("conflict", "The run was migrated, so no one version would repeat it.");
       if (run.head.unopened) throw new Unopened();
       const fired = firedOf(run.head);
       const extra = { fired: { ...fired, ...(fired.facts && { facts: maskOf(run.head.masks).json(fired.facts) }) } };

@@ -86,7 +86,7 @@ interface Declared {
 
 /** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
 export class Scope {
-  private readonly reads: { field: Field; reference: Reference; site: Site }[] = [];
+  readonly reads: { field: Field; reference: Reference; site: Site }[] = [];
   private readonly writes: Field[] = [];
   /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
   varsSoFar: Set<string> | undefined;

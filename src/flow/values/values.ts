@@ -1,4 +1,5 @@
-import type { Action, Evaluate, StepView } from "../../engine/kind.ts";
+import type { Evaluate, StepContext, StepView } from "../../engine/kind.ts";
+import type { Token } from "../../engine/run.ts";
 import {
   type Clock,
   type Expression,
@@ -101,6 +102,11 @@ export class Values {
   /** The secrets that the flow has named so far. */
   get secrets(): string[] {
     return [...this.scope.secrets];
+  }
+
+  /** What the flow's expressions read, each with the field that it is in. */
+  get references(): readonly { field: Field; reference: Reference }[] {
+    return this.scope.reads;
   }
 
   /** Compiles the settings of a task that go to an executor or worker. Gives whether they name a secret. */
@@ -218,8 +224,8 @@ export class Values {
     return eachValue(set, (field) => this[syntax](field));
   }
 
-  /** Sets the run's first variables, from top to bottom. */
-  firstVars(vars: Field): Action<JsonObject> {
+  /** Sets the run's first variables, or `only` some of them, from top to bottom. */
+  firstVars(vars: Field): (step: StepContext, token: Token, only?: Set<string>) => JsonObject {
     const soFar = new Set<string>();
     this.scope.varsSoFar = soFar;
     const parts = vars.pairs().map(([name, field]) => {
@@ -229,9 +235,10 @@ export class Values {
       return { name, evaluate, mayReadVars: field.hasTemplate && stringifyJson(field.value).includes("vars") };
     });
     this.scope.varsSoFar = undefined;
-    return (step, token) => {
+    return (step, token, only) => {
       const pending: [string, Json][] = [];
       for (const { name, evaluate, mayReadVars } of parts) {
+        if (only && !only.has(name)) continue;
         if (mayReadVars) step.setVars(Object.fromEntries(pending.splice(0)));
         pending.push([name, evaluate(step, token)]);
       }

@@ -17,7 +17,9 @@ export const delay: Verb = {
     const timeMs = until
       ? values.parsed(until, parseTimeMs, expectedTime)
       : values.parsed(setting, parseDurationMs, expectedDuration);
-    return { kind: timerKind((step, { token }) => timeMs(step, token) + (until ? 0 : step.nowMs)) };
+    return {
+      kind: timerKind((step, { token, enteredAt = step.nowMs }) => timeMs(step, token) + (until ? 0 : enteredAt)),
+    };
   },
 };
 

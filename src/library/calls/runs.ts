@@ -51,6 +51,7 @@ export function runCalls(connection: Connection): RunCalls {
     pause: (run) => change("POST /v1/runs/:id/pause", run),
     resume: (run) => change("POST /v1/runs/:id/resume", run),
     retry: (run, options) => change("POST /v1/runs/:id/retry", run, options),
+    migrate: (run, options) => change("POST /v1/runs/:id/migrate", run, options),
     rerun: (run, options) => change("POST /v1/runs/:id/rerun", run, options),
     acknowledge: (run) => change("POST /v1/runs/:id/acknowledge", run),
     resolve: (run, task, how) => change("POST /v1/runs/:id/resolve", run, { ...how, task }),
@@ -63,6 +64,7 @@ export function runCalls(connection: Connection): RunCalls {
     signalMatching: (filter, name, data, options) =>
       changeAll("POST /v1/runs/signal", filter, { ...options, name, data }),
     retryMatching: (filter, options) => changeAll("POST /v1/runs/retry", filter, options),
+    migrateMatching: (filter, options) => changeAll("POST /v1/runs/migrate", filter, options),
     acknowledgeMatching: (filter, options) => changeAll("POST /v1/runs/acknowledge", filter, options),
     eraseMatching: (filter, options) => changeAll("POST /v1/runs/erase", filter, options),
   };

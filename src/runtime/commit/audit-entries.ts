@@ -12,7 +12,7 @@ const ACTIONS = new Map([
 ]);
 
 function actionOf(event: RunEvent, intervention: Intervention | undefined): string | undefined {
-  if (["pause", "resume", "cancel", "acknowledge"].includes(event.type)) return `run.${event.type}`;
+  if (["pause", "resume", "cancel", "migrate", "acknowledge"].includes(event.type)) return `run.${event.type}`;
   const named = intervention && ACTIONS.get(intervention.action);
   return named ?? (event.type === "control" ? `run.${event.command.op}` : intervention && "run.resolve");
 }

@@ -376,6 +376,7 @@ export class Batch {
     for (const id of new Set(named.sort())) await this.parts.definitions.hold(this.transaction, id);
     await this.transaction.writeRuns(runChanges, this.nowMs);
     for (const { live } of written) if (live.passed) await this.transaction.blobs.give(live.run.head, live.passed);
+    for (const { live } of written) if (live.leftWithFiles) await this.transaction.blobs.inherit(live.leftWithFiles);
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
     if (removed.length > 0) await this.transaction.deleteRuns(removed, this.nowMs);
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);

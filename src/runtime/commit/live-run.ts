@@ -1,4 +1,5 @@
 import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
+import type { Graph } from "../../engine/graph.ts";
 import { familyOf } from "../../engine/lineage.ts";
 import { maskedRecord, withMasks } from "../../engine/masked.ts";
 import { type Attempt, type HeldSince, hasEnded, type Passed, type RunHead } from "../../engine/run.ts";
@@ -40,6 +41,8 @@ export class LiveRun extends RunSnapshot {
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
   passed: Passed[] | undefined;
+  /** Its head from before a migration, if commands that are under way may need that version's files. */
+  leftWithFiles: RunHead | undefined;
   /** About how much it adds to the commit. */
   writtenBytes = 0;
   private evaluations: Evaluations | undefined;
@@ -77,7 +80,7 @@ export class LiveRun extends RunSnapshot {
   }
 
   /** Returns false if its event was ignored. */
-  apply({ event, by, intervention, logs, ifIgnored, masks, passed, redefine, removedBy }: Change): boolean {
+  apply({ event, by, intervention, logs, ifIgnored, masks, passed, redefine, graph, removedBy }: Change): boolean {
     this.addMasks(masks);
     if (redefine) {
       if (this.run.head.unopened) throw new Unopened();
@@ -85,7 +88,7 @@ export class LiveRun extends RunSnapshot {
       this.run.apply({ head: { ...this.run.head, ...definition }, attempts: [] });
       this.loaded.graph = graph;
     }
-    const isApplied = !event || this.send(event, by, intervention);
+    const isApplied = !event || this.send(event, by, intervention, graph && this.moveTo(graph, event));
     if (isApplied) this.take(passed);
     // Without its masks, nothing could hide what an entry holds.
     const entries = (isApplied ? logs : ifIgnored?.()) ?? [];
@@ -101,6 +104,15 @@ export class LiveRun extends RunSnapshot {
       this.auditEntries.push({ namespace, by: removedBy, action: "run.delete", target: flow, run: id });
     }
     return isApplied;
+  }
+
+  /** The run keeps its graph if the step throws. */
+  private moveTo(graph: Graph, event: RunEvent): Step {
+    const step = new RunSnapshot({ ...this.loaded, graph }, this.nowMs, this.heldSince).preview(event);
+    const isExecuting = this.run.allAttempts().some(({ job }) => job?.server !== undefined);
+    if (isExecuting && this.graph.hasFiles) this.leftWithFiles ??= this.run.head;
+    this.loaded.graph = graph;
+    return step;
   }
 
   /** Its files become the run's with this commit. */

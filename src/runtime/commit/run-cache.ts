@@ -12,7 +12,9 @@ type Cache = LRUCache<string, LoadedRun>;
 
 /** What was deleted leaves no row to read, true values must not mix with masked ones, and a replica may be behind. */
 export function canCatchUp({ run, version }: RunCopy, news: RunNews): boolean {
-  const { forgotten, unopened } = news.head;
+  const { forgotten, unopened, migrations } = news.head;
+  // Pages of a migration's news would be read against indexes that have half of its names.
+  if (run.head.migrations?.length !== migrations?.length) return false;
   return run.head.forgotten?.times === forgotten?.times && !unopened && !run.head.unopened && version <= news.version;
 }
 

@@ -15,7 +15,9 @@ export type SecretValues = (namespace: string) => {
 };
 
 function reveal(secrets: SecretValues, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
-  const kind = graph.secrets && graph.nodeOf(attempt, run).kind;
+  // It is handed out once more only if the answer with its claim was lost.
+  if (attempt.outdated === "sealed") throw new Error("The run was migrated before this task had reached its worker");
+  const kind = graph.secrets && !attempt.outdated ? graph.nodeOf(attempt, run).kind : undefined;
   if (!kind?.reveal) return { input: attempt.input, masks: [] };
   const [used, derived]: [string[], string[]] = [[], []];
   const input = kind.reveal(dryStep(graph, run, nowMs), attempt, {

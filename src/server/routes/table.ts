@@ -26,6 +26,7 @@ import { getHistory } from "../../service/runs/history.ts";
 import { countRuns, listRuns } from "../../service/runs/list.ts";
 import { breakLock, listLocks } from "../../service/runs/locks.ts";
 import { getLogs } from "../../service/runs/logs.ts";
+import { migrateRun, migrateRuns } from "../../service/runs/migrate.ts";
 import { rerunRun } from "../../service/runs/rerun.ts";
 import { resolveTask } from "../../service/runs/resolve.ts";
 import { retryRun, retryRuns } from "../../service/runs/retry.ts";
@@ -52,6 +53,7 @@ export const ROUTES = {
   "POST /v1/runs/signal": signalRuns,
   "POST /v1/runs/retry": retryRuns,
   "POST /v1/runs/acknowledge": acknowledgeRuns,
+  "POST /v1/runs/migrate": migrateRuns,
   "POST /v1/runs/erase": eraseRuns,
   "GET /v1/runs/:id": getRun,
   "GET /v1/runs/:id/attempts/:n": getAttempt,
@@ -65,6 +67,7 @@ export const ROUTES = {
   "POST /v1/runs/:id/pause": pauseRun,
   "POST /v1/runs/:id/resume": resumeRun,
   "POST /v1/runs/:id/retry": retryRun,
+  "POST /v1/runs/:id/migrate": migrateRun,
   "POST /v1/runs/:id/erase": eraseRun,
   "POST /v1/runs/:id/rerun": rerunRun,
   "POST /v1/runs/:id/acknowledge": acknowledgeRun,

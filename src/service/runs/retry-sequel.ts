@@ -1,15 +1,13 @@
 import type { Diagram } from "../../catalog/diagram.ts";
 import { countItemsAhead } from "../../engine/kinds/containers.ts";
-import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { Needs } from "../needs.ts";
 import type { SequelOf } from "./dry-run.ts";
-import { readExistingRun } from "./find.ts";
 import { isEach } from "./run-json.ts";
 
 /** What a retry runs after its first tasks depends on their outputs. So it is read from the diagram, and not played. */
-export async function loadSequel(parts: Needs, id: string): Promise<SequelOf> {
-  const head = await readExistingRun(parts, id, ({ run }) => run.head);
+export async function loadSequel(parts: Needs, head: RunHead): Promise<SequelOf> {
   const dialect = parts.definitions.dialect(head.dialect);
   const diagram = (await dialect.draw?.(await parts.definitions.text(head.definition))) ?? { nodes: [], edges: [] };
   return ({ graph }, { copy: run, begun }) => {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Principal } from "../../access/principal.ts";
 import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
@@ -15,6 +16,8 @@ import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
 import { conditionOf } from "./filter.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { CHANGED_PAGE, changeMatching, changeOrCheck, RUN_PAGE } from "./matching.ts";
+import { type Migrator, migratorsFor, TASK_MAP } from "./migrate.ts";
+import { migrateCalledRuns } from "./retry-latest.ts";
 import { loadSequel } from "./retry-sequel.ts";
 import { changeAndShowRun } from "./show-change.ts";
 
@@ -23,6 +26,11 @@ const RETRY = z.strictObject({
   failedItems: z.boolean().optional(),
   item: z.int().min(0).optional().describe("The one failed item to run"),
   keep: z.boolean().optional().describe("Says that what ran because of the failure undid nothing"),
+  latest: z
+    .boolean()
+    .optional()
+    .describe("First migrates it, and the called runs that it goes on in, to the latest version"),
+  map: TASK_MAP,
   dryRun: DRY_RUN,
 });
 const RETRY_ONE = RETRY.extend({
@@ -43,18 +51,26 @@ const RETRY_MANY = RUN_PAGE.extend({
 });
 
 type Undone = RetryRisk["undone"];
+/** `before` is the run as the retry's own `event` finds it, after any migration among the `changes`. */
+type Decided = { changes: Change[]; event: RunEvent; before: RunSnapshot };
 
 export const retryRun = runOperation(
   { needs: "operate", summary: "Sets an ended run going again", request: RETRY_ONE, answer: RUN_OR_PLAN },
   async (parts, caller, request) => {
     const { id } = request;
     const retry = { ...request, attempt: request.attempt === undefined ? undefined : numberOf(request.attempt, id) };
-    const decide = await prepareRetry(parts, id, retry);
+    const decide = await prepareRetry(parts, caller, id, retry);
     if (request.dryRun) {
-      const sequelOf = await loadSequel(parts, id);
-      return readExistingRun(parts, id, (live) => dryRun(live, decide(live).event, sequelOf));
+      const sequelOf = await loadSequel(
+        parts,
+        await readExistingRun(parts, id, (live) => decide(live).before.run.head),
+      );
+      return readExistingRun(parts, id, (live) => {
+        const { before, event } = decide(live);
+        return dryRun(before, event, sequelOf);
+      });
     }
-    return changeAndShowRun(parts, caller, id, decide);
+    return changeAndShowRun(parts, caller, id, (live) => decide(live).changes);
   },
 );
 
@@ -66,9 +82,10 @@ export const retryRuns = operation(
     answer: CHANGED_PAGE,
   },
   (parts, caller, request) =>
-    changeMatching(parts, conditionOf(request, caller), request, async (id) =>
-      changeOrCheck(parts, caller, id, await prepareRetry(parts, id, request), request),
-    ),
+    changeMatching(parts, conditionOf(request, caller), request, async (id) => {
+      const decide = await prepareRetry(parts, caller, id, request);
+      await changeOrCheck(parts, caller, id, (live) => decide(live).changes, request);
+    }),
 );
 
 function numberOf(attempt: string, run: string): number {
@@ -86,15 +103,25 @@ function interventionOf({ from, failedItems, item, attempt, keep }: Retry): Inte
 /** Looks into the runs that a retry would go on inside, and gives what decides the retry once the run itself is held. */
 async function prepareRetry(
   parts: Needs,
+  caller: Principal,
   id: string,
-  retry: Retry & { endedAt?: number },
-): Promise<(live: RunSnapshot) => Change & { event: RunEvent }> {
+  retry: Retry & Pick<z.output<typeof RETRY_ONE>, "endedAt" | "latest" | "map" | "dryRun">,
+): Promise<(live: RunSnapshot) => Decided> {
+  if (retry.map && !retry.latest)
+    throw new Refusal("invalid", "A map of names is for a retry with the latest version.");
   await parts.runs.forcedCancelsDone(id);
   await demandKeyFree(parts, id);
   const isChecked = retry.from === undefined && !retry.keep;
-  const risk = isChecked ? await parts.runs.readRun(id, (live) => riskOf(parts, live, retry)) : undefined;
-  const undoneInCall = risk && (await findUndone(parts, risk.calls));
-  return (live) => {
+  const migrator = retry.latest ? await migratorsFor(parts, retry)(id) : undefined;
+  const migrated: Migrator = (live) =>
+    migrator && hasEnded(live.run.head.status) ? migrator(live, retry.from !== undefined) : { after: live };
+  const looksInside = retry.from === undefined && (isChecked || retry.latest);
+  const risk = looksInside
+    ? await parts.runs.readRun(id, (live) => riskOf(parts, migrated(live).after, retry))
+    : undefined;
+  const undoneInCall = risk && isChecked ? await findUndone(parts, risk.calls) : undefined;
+  const decide = (stored: RunSnapshot): Decided => {
+    const { change, after: live } = migrated(stored);
     const { status, dialect, endedAt } = live.run.head;
     demandUnchanged(retry.endedAt, endedAt, "The run has been retried meanwhile.");
     if (!hasEnded(status))
@@ -104,10 +131,17 @@ async function prepareRetry(
     const command = parts.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
     const undone = isChecked && (riskOf(parts, live, retry).undone ?? undoneInCall);
-    if (!undone) return { event: { type: "control", command }, intervention: interventionOf(retry) };
+    const event = { type: "control", command } as const;
+    const changes = [change ?? [], { event, intervention: interventionOf(retry) }].flat();
+    if (!undone) return { changes, event, before: live };
     const advice = `Retry with --from ${undone.from} to do that work again, or with --keep if nothing was undone.`;
     throw new Refusal("conflict", `${undone.reason} ${advice}`);
   };
+  if (retry.latest && risk?.calls.length) {
+    await readExistingRun(parts, id, decide);
+    await migrateCalledRuns(parts, caller, risk.calls, retry);
+  }
+  return decide;
 }
 
 /** So that a dry run is refused too. The batch that retries the run has the last word. */

@@ -6,6 +6,7 @@ import { calledNamespace } from "../../engine/kinds/call.ts";
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
 import { type Asker, waitsFor } from "../../engine/lines.ts";
 import { shownLockName } from "../../engine/lock-names.ts";
+import { versionOf } from "../../engine/migration/migration.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
@@ -59,6 +60,8 @@ export const RUN_SUMMARY = z.object({
 export const ATTEMPT = z.object({
   id: z.string(),
   task: z.string(),
+  version: z.int().optional().describe("In a run that has been migrated, the version that it has its input from"),
+  formerly: z.string().optional().describe("The name that its task had at first, if a migration has changed that"),
   status: z.enum(["waiting", "queued", "running", "canceling", ...ENDS]),
   ...ENDING,
   files: z.record(z.string(), FILE_REFERENCE).optional().describe("Those that it kept, by path"),
@@ -133,6 +136,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   return shown(run.head, {
     id: attemptId(run.head.id, attempt.seq),
     task: attempt.task,
+    ...(run.head.migrations && { version: versionOf(run.head, attempt), formerly: attempt.formerNames?.[0]?.[1] }),
     status: attempt.status,
     ...shownOutput(attempt),
     ...(attempt.files && { files: shownFiles(run.head, attempt) }),

@@ -92,6 +92,13 @@ export class BlobUsers {
       }
   }
 
+  /** For a run that leaves its definition while a command may still be fetching that one's files. */
+  async inherit({ id, definition }: RunHead): Promise<void> {
+    const sql = "SELECT DISTINCT sha256 FROM blob_users WHERE kind = 'definition' AND owner = ? ORDER BY sha256";
+    const left = (await this.sql.query<{ sha256: string }>(sql, definition)).map(({ sha256 }) => sha256);
+    while (left.length > 0) await this.hold({ run: id }, left.splice(0, HASHES_AT_ONCE));
+  }
+
   private async readable(namespace: string, { caller, reads }: Caller, hashes: string[]): Promise<string[]> {
     const found = new Set(await this.held({ namespace, caller }, hashes));
     if (!reads) return [...found];

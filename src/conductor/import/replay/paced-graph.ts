@@ -26,7 +26,7 @@ export class PacedGraph extends WorkflowGraph {
   }
 
   override nodeOf(attempt: Attempt, run: RunView): TaskNode {
-    const node = super.nodeOf(attempt, run);
+    const node = super.nodeOf(attempt, run) as TaskNode;
     const paced = this.paced.get(node) ?? {
       ...node,
       kind: this.kindOf(node),

@@ -2,6 +2,7 @@ import { type Diagram, triggerNodeId } from "../../../catalog/diagram.ts";
 import type { Dialect } from "../../../catalog/dialect.ts";
 import { calledNamespace } from "../../../engine/kinds/call.ts";
 import { itemsOf } from "../../../engine/kinds/containers.ts";
+import { versionOf } from "../../../engine/migration/migration.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
@@ -51,6 +52,7 @@ export class PictureBuilder {
     const { input: _input, output: _output, ...summary } = runSummary(run.head);
     const { dialect, startedBy = null } = run.head;
     const changed = run.allAttempts().filter((attempt) => !this.told.has(attempt));
+    if (!this.hasStarted) for (const attempt of changed) this.drawIfReplaced(run.head, attempt);
     const doubts: Doubt[] = [];
     const sketch: Sketch = {
       start: this.hasStarted ? undefined : { diagram: this.diagram, originMs: this.originMs },
@@ -68,10 +70,19 @@ export class PictureBuilder {
     return sketch;
   }
 
+  /** A task that a migration has left behind gets a node beside the others, with no edges. */
+  private drawIfReplaced(head: RunHead, attempt: Attempt): void {
+    const id = replacedId(attempt);
+    if (id === undefined || this.places.has(id)) return;
+    const [kind, detail] = [attempt.replaced?.type ?? "", `Only in version ${versionOf(head, attempt)}`];
+    this.places.set(id, this.diagram.nodes.push({ id, name: attempt.task, role: "task", kind, detail }) - 1);
+  }
+
   private rowOf(live: RunSnapshot, attempt: Attempt, doubts: Doubt[]): Row {
     const { run, graph } = live;
     const { seq, task, status, token, exit } = attempt;
-    const idOf = (of: Attempt | undefined): string | undefined => of && this.dialect.nodeIdOf?.(live, of);
+    const idOf = (of: Attempt | undefined): string | undefined =>
+      of && (replacedId(of) ?? this.dialect.nodeIdOf?.(live, of));
     const offset = (atMs: number | undefined): number | undefined => atMs && atMs - this.originMs;
     const id = idOf(attempt);
     const node = this.places.get(id) ?? -1;
@@ -103,6 +114,8 @@ export class PictureBuilder {
 
     const settle = (key: Doubt["key"], from: Attempt | undefined, ways: Way[]): void => {
       const chosen = from && ways.length > 1 ? this.dialect.caseOf?.(from) : undefined;
+      // The journal numbers the edges of the version that the run had then.
+      if (chosen === undefined && ways.length > 1 && seq <= (run.head.migrations?.at(-1)?.lastSeq ?? 0)) return;
       if (chosen === undefined && ways.length > 1) doubts.push({ row, key, from: from?.seq ?? 0, ways });
       // The default case is drawn last.
       row[key] = (ways.find(({ when }) => when === chosen) ?? ways.at(-1))?.index;
@@ -112,6 +125,10 @@ export class PictureBuilder {
     settle("out", attempt, this.ways.toJoin(attempt, id));
     return row;
   }
+}
+
+function replacedId({ replaced, task }: Attempt): string | undefined {
+  return replaced && `${task} (${replaced.type})`;
 }
 
 /** It is masked before it is cut, so that no half of a secret is left. */

@@ -22,6 +22,7 @@ const DECISION = z.object({
   status: z.string(),
   at: TIME,
   times: z.int().describe("How many attempts of the task ended so and took the same edges"),
+  version: z.int().optional().describe("In a run that has been migrated, the version whose edges these are"),
   edges: z.array(
     z.object({
       to: z.string().nullable().describe("Null for the run's end"),

@@ -6,7 +6,7 @@ import { shown } from "../../../runtime/sealing/shown.ts";
 import type { Needs } from "../../needs.ts";
 import { timeText } from "../../shapes.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../find.ts";
-import { decisionsOf } from "./decisions.ts";
+import { decisionsOf, formerGraphsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
 import { type Wait, WHY } from "./shape.ts";
 import { type Group, groupTokens } from "./tokens.ts";
@@ -27,13 +27,17 @@ export const getWhy = runOperation(
   async (parts, _caller, { id }) => {
     await parts.catalog.refresh();
     const journal = await parts.store.readJournal(id);
+    const wasMigrated = journal.some(({ type }) => type === "migrate");
+    const formerGraphs = wasMigrated
+      ? await formerGraphsOf(parts, await readExistingRun(parts, id, ({ run }) => run.head))
+      : [];
     const { head, tokens, deadlineMs, ending, decided, cause } = await readExistingRun(parts, id, (live) => ({
       head: live.run.head,
       tokens: groupTokens(live),
       deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
       ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
-      decided: decisionsOf(live, journal),
       cause: live.graph.explainer?.cause?.(live.run.head),
+      decided: decisionsOf(live, journal, formerGraphs),
     }));
     const list = new WaitList(parts, head);
     const isHeldUp = head.unopened && !ending;
@@ -47,11 +51,23 @@ export const getWhy = runOperation(
         : sentence(sumUp(head, list.waits)) + deadline;
     const summary = cause ? `${state} It was started ${cause}.` : state;
     const { decisions, leftOut } = decided;
-    const why = { id, flow: head.flow, status: head.status, summary, waits: list.waits, decisions };
+    const why = {
+      id,
+      flow: head.flow,
+      status: head.status,
+      summary: summary + tellVersions(head),
+      waits: list.waits,
+      decisions,
+    };
     const quoted = { masks: [...list.masks], unopened: head.unopened };
     return shown(quoted, { ...why, leftOut: { waits: list.leftOut, decisions: leftOut } });
   },
 );
+
+function tellVersions({ migrations, flowVersion }: RunHead): string {
+  if (!migrations) return "";
+  return ` It was migrated from version ${migrations.map((left) => left.flowVersion).join(" to ")} to version ${flowVersion}.`;
+}
 
 /** Adds the masks of the runs that it quotes. */
 async function followEnding(

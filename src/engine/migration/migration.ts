@@ -1,0 +1,41 @@
+import type { Attempt, RunHead } from "../run.ts";
+import type { RunView } from "../state.ts";
+
+/** Why a run cannot move to a version. It names no item or value, so that runs with one reason can be counted together. */
+export class Misfit extends Error {}
+
+/** All that moves one run, worked out from both versions. The engine carries it out with the new one's graph alone. */
+export interface Migration {
+  head: Pick<RunHead, "definition" | "flowVersion"> & Partial<Pick<RunHead, "input" | "settings" | "extra">>;
+  /** The first variables to work out from the new text. */
+  vars: string[];
+  /** Either version names a lock for the whole run. */
+  namesLock: boolean;
+  /** The attempts that change in name, branch or standing. */
+  attempts: (Pick<Attempt, "seq"> & Partial<Attempt>)[];
+  /** Those that hold a token and need a second look, each with why. */
+  open: { seq: number; isNewType: boolean; isWait: boolean; hasNewRetry: boolean; waitsForOthers: boolean }[];
+  splits: { seq: number; branches: BranchChange[] }[];
+}
+
+/** By its old number, what becomes of a split's branch. `gain` is 1 if the split now waits for it, and -1 if no longer. */
+export interface BranchChange {
+  number: number;
+  isGone: boolean;
+  gain: number;
+}
+
+/** The version that an attempt has its input from. */
+export function versionOf({ migrations, flowVersion }: RunHead, { seq, version }: Attempt): number {
+  return version ?? migrations?.find(({ lastSeq }) => seq <= lastSeq)?.flowVersion ?? flowVersion;
+}
+
+/** For reading a run with the graph that it had after so many migrations. Its attempts have the names that they had then. */
+export function runAt(run: RunView, migrations: number): RunView {
+  function attempt(seq: number): Attempt | undefined {
+    const found = run.attempt(seq);
+    const task = found?.formerNames?.find(([migration]) => migration >= migrations)?.[1];
+    return found && { ...found, task: task ?? found.task, replaced: undefined };
+  }
+  return Object.assign(Object.create(run), { attempt });
+}

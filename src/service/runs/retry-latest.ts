@@ -1,0 +1,40 @@
+import type { Principal } from "../../access/principal.ts";
+import type { RetryRisk } from "../../catalog/dialect.ts";
+import { hasEnded } from "../../engine/run.ts";
+import type { Decide } from "../../runtime/change.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { Needs } from "../needs.ts";
+import { changeRun, viewRun } from "./find.ts";
+import { migratorsFor } from "./migrate.ts";
+
+/**
+ * A retry goes on inside the called runs that failed, so the fix may be in their flows. None is migrated unless all can
+ * be. Each has its own transaction, which is safe because they stay as they ended until the retry reaches them.
+ */
+export async function migrateCalledRuns(
+  parts: Needs,
+  caller: Principal,
+  calls: RetryRisk["calls"],
+  { dryRun }: { dryRun?: boolean },
+): Promise<void> {
+  const [migratorOf, ahead, moves] = [migratorsFor(parts, {}), [...calls], new Map<string, Decide>()];
+  const isStopped = ({ run: { head } }: RunSnapshot): boolean => hasEnded(head.status) && head.status !== "succeeded";
+  for (const { run: id, isPinned } of ahead) {
+    if (!(await parts.runs.readRun(id, isStopped))) continue;
+    try {
+      const migrator = isPinned ? undefined : await migratorOf(id);
+      await viewRun(parts, caller, id, (live) => {
+        const { change, after = live } = migrator?.(live) ?? {};
+        if (change) moves.set(id, (held) => (isStopped(held) ? migrator?.(held).change : undefined));
+        ahead.push(...(parts.definitions.dialect(after.run.head.dialect).retryRisk?.(after, {}).calls ?? []));
+      });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // A flow that has been deleted, or was written inside its caller, has no later version.
+      if (error.code !== "missing")
+        throw new Refusal(error.code, `${error.message} That is in a run that it has called.`);
+    }
+  }
+  for (const [id, decide] of dryRun ? [] : moves) await changeRun(parts, caller, id, decide, () => {});
+}
