@@ -1,8 +1,16 @@
 import type { Named } from "../catalog/sets.ts";
+import { stringifyJson } from "../expressions/json.ts";
 import type { Deployer } from "../service/definitions/deployer.ts";
+import { changeAsPatch } from "../service/definitions/patch.ts";
 import { checkAll } from "./check.ts";
 import { demandCopiable, demandFew, newTaskDef, nextWorkflow, type Registered } from "./registering.ts";
 import type { TaskDef } from "./schemas/definitions.ts";
+
+/** Without what the server adds as it saves. */
+function written(def: object | undefined): string {
+  const own = Object.entries(def ?? {}).filter(([key]) => !/^((create|update)Time|(created|updated)By)$/.test(key));
+  return def ? `${stringifyJson(Object.fromEntries(own), 2)}\n` : "";
+}
 
 /** Saves as `POST /metadata/taskdefs` and `PUT /metadata/workflow` do. */
 export function conductorDeployer(conductor: Registered): Deployer {
@@ -35,6 +43,13 @@ export function conductorDeployer(conductor: Registered): Deployer {
       ];
       return {
         names,
+        differences: () =>
+          [...taskDefs, ...defs].map((def, at) => {
+            const { file: _, ...named } = names[at] as (typeof names)[number];
+            const [registry, version] = [registryOf(named), (named as Named & { version?: number }).version];
+            const [before, after] = [written(registry.get(def.name, version) ?? registry.get(def.name)), written(def)];
+            return { ...named, diff: before === after ? "" : changeAsPatch(def.name, before, after, "to be applied") };
+          }),
         save(editor) {
           const { nowMs } = editor;
           const next = defs.map((def) => nextWorkflow(conductor, { ...def, updateTime: nowMs }, nowMs, taskDef));

@@ -106,7 +106,6 @@ export class FlowDialect implements Dialect {
   ) {
     this.caches = cachesOf(needs.server);
     this.repository = flowRepository(needs, FLOW);
-    const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     needs.submissions.kinds.set(FLOW, {
       enact: (editor, submission) => this.enact(editor, draftOf(submission), submission.by),
       enacted: () => this.triggers?.wake(),
@@ -124,11 +123,23 @@ export class FlowDialect implements Dialect {
   }
 
   async compile(text: string): Promise<Graph> {
-    const flow = await this.load(digestOf(text), text);
-    if (flow.needsSandbox) await loadSandbox(this.needs.limits);
+    const flow = await this.loadToPlay(text);
     // With `flow` in it, a start finds the flow for as long as any run has the graph.
     const graph = { ...flow.graph, flow, bytes: flow.bytes, hosts: () => enrolledAgents(this.needs.catalog) };
     return this.triggers?.telling(alerting(graph, flow.alerts), flow) ?? graph;
+  }
+
+  /** Takes a text in its stored form, which need not be stored. */
+  async loadToPlay(text: string): Promise<Flow> {
+    const flow = await this.load(digestOf(text), text);
+    if (flow.needsSandbox) await loadSandbox(this.needs.limits);
+    return flow;
+  }
+
+  /** A submission's stored text, and the flow of another name whose place it would take. */
+  submitted(submission: Draft): { definition: string; replaced?: string } {
+    const draft = draftOf(submission);
+    return { definition: draft.definition, replaced: renamedBy(draft)?.flow };
   }
 
   isQuickToCompile(text: string): boolean {
@@ -382,15 +393,8 @@ export class FlowDialect implements Dialect {
   }
 
   /** All that decides what it does: its source, where it runs, its calendars' days, and how its files differ. */
-  private async textOf(
-    { source, folder, release, calendars = {}, files }: FlowSource,
-    other?: FlowSource,
-  ): Promise<string> {
-    const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
-    const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
-    return [...where, source.replace(/\n?$/, "\n"), ...days, await describeFiles(this.needs, files, other?.files)].join(
-      "",
-    );
+  private async textOf(source: FlowSource, other?: FlowSource): Promise<string> {
+    return sourceWithSurroundings(source) + (await describeFiles(this.needs, source.files, other?.files));
   }
 
   /** No new run starts from it. Those under way keep their definition. */
@@ -452,6 +456,10 @@ export class FlowDialect implements Dialect {
   }
 }
 
+function draftOf({ body }: Draft): FlowDraft {
+  return parseJson(body) as unknown as FlowDraft;
+}
+
 function renamedBy({ name, origin }: FlowDraft): Origin | undefined {
   return origin?.isEdit && origin.flow !== name ? origin : undefined;
 }
@@ -460,7 +468,14 @@ function changedMeanwhile(name: string): Refusal {
   return new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
 }
 
-function storedText({ source, file, folder, calendars, release: link, root, files }: DeclaredFlow): string {
+/** Its text, with where it runs and its calendars' days. */
+export function sourceWithSurroundings({ source, folder, release, calendars = {} }: FlowSource): string {
+  const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
+  const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
+  return [...where, source.replace(/\n?$/, "\n"), ...days].join("");
+}
+
+export function storedText({ source, file, folder, calendars, release: link, root, files }: DeclaredFlow): string {
   // A flow with its own files needs nothing of a release, and is unchanged when a link is repointed.
   const [release, listed] = files?.length ? [undefined, files] : [link, undefined];
   return JSON.stringify({
@@ -484,7 +499,7 @@ function put(editor: CatalogEditor, saved: SavedFlow): void {
   });
 }
 
-function refuseNamesakes(flows: DeclaredFlow[]): void {
+export function refuseNamesakes(flows: DeclaredFlow[]): void {
   const files = new Map<string, string>();
   for (const { file, flow } of flows) {
     const other = files.get(flow.name);

@@ -47,7 +47,12 @@ export interface FlowCalls {
   /** Saves all the flows or none. One gets a new version only if it has changed. */
   load(...sources: FlowSource[]): Promise<LoadedFlow[]>;
   /** As `load`. With `prune`, it also marks the flows as that set, and deletes those that have left it. */
-  apply(sources: FlowSource | FlowSource[], options?: { prune?: string }): Promise<LoadedFlow[]>;
+  apply(sources: FlowSource | FlowSource[], options?: { prune?: string; dryRun?: false }): Promise<LoadedFlow[]>;
+  /** Saves nothing. Plays the newest `count` runs of each changed flow through its new text. */
+  apply(
+    sources: FlowSource | FlowSource[],
+    options: { prune?: string; dryRun: true; count?: number },
+  ): Promise<Required<Pick<Answers["POST /v1/deploys"], "flows" | "deleted">>>;
   flows(): Promise<Answers["GET /v1/flows"]>;
   /** The text and files of its latest version. */
   flow(flow: string): Promise<Answers["GET /v1/flows/:flow"]>;
@@ -79,6 +84,8 @@ export interface FlowCalls {
   submissions(): Promise<Answers["GET /v1/submissions"]>;
   /** With the text that runs now, and the submitted one. */
   submission(id: string): Promise<Answers["GET /v1/submissions/:id"]>;
+  /** Plays the newest `count` runs of a submitted flow through its text. */
+  dryRunSubmission(id: string, options?: { count?: number }): Promise<Answers["GET /v1/submissions/:id/dry-run"]>;
   approveSubmission(id: string, options?: Options<"POST /v1/submissions/:id/approve">): Promise<void>;
   rejectSubmission(id: string, options?: Options<"POST /v1/submissions/:id/reject">): Promise<void>;
   rejections(): Promise<Answers["GET /v1/rejections"]>;

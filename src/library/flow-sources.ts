@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../catalog/flow-name.ts";
-import type { FlowSource as FlowText } from "../flow/compile/checked.ts";
+import { type FlowSource as FlowText, withoutFolder } from "../flow/compile/checked.ts";
 import { readFlowFile } from "../flow/files/flow-files.ts";
 import { demandGone, flowFilesAt, TEST_FILE } from "../flow/files/flow-paths.ts";
 import type { Deployed } from "../flow/operations/deploy.ts";
@@ -23,13 +23,30 @@ export async function deploySources(
 ): Promise<Deployed> {
   const { flows, paths } = await readSources(sources, transport);
   if (prune === undefined) return transport.deploy(flows, {}, signal);
-  const { deleted } = await transport.deploy(flows, { prune, dryRun: true }, signal);
+  const { deleted } = await transport.deploy(flows, { prune, dryRun: true, count: 0 }, signal);
   await demandGone(
     deleted,
     paths,
     flows.map(({ file }) => file),
   );
   return transport.deploy(flows, { prune }, signal);
+}
+
+export async function dryRunSources(
+  sources: FlowSource[],
+  options: { prune?: string; count?: number },
+  transport: Transport,
+  signal: AbortSignal,
+): Promise<Pick<Deployed, "flows" | "deleted">> {
+  const read = await readSources(sources, transport);
+  const request = { ...options, flows: read.flows.map(withoutFolder), dryRun: true };
+  const { flows, deleted } = await transport.ask("POST /v1/deploys", request, signal);
+  await demandGone(
+    deleted,
+    read.paths,
+    request.flows.map(({ file }) => file),
+  );
+  return { flows, deleted };
 }
 
 /** Paths stand for the same files as in `baton apply`. */

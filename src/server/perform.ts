@@ -24,8 +24,10 @@ export async function perform<Parts extends FlowNeeds>(
   const here = (given: Parts): Promise<unknown> => operation(given, caller, input as never, isGone);
   if (!readers?.canRead) return here(parts);
   const call = { name: at, caller, input, polls: operation.readsPolls ? parts.runs.pollers.since(0) : undefined };
-  if (operation.inReader) return readers.ask(call, { kind: operation.inReader, isGone });
-  if (READS.test(at) || (at.startsWith("POST /v1/runs/") && (input as { dryRun?: boolean }).dryRun))
+  const { dryRun, count } = input as { dryRun?: boolean; count?: number };
+  const kind = at === "POST /v1/deploys" && dryRun && count !== 0 ? "tests" : operation.inReader;
+  if (kind) return readers.ask(call, { kind, isGone });
+  if (READS.test(at) || (at.startsWith("POST /v1/runs/") && dryRun))
     return readHereOrInReader(parts, call, { isGone }, here);
   try {
     return await here(parts);

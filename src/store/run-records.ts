@@ -44,6 +44,8 @@ export interface JournalEntry {
   at: number;
   attempt?: number;
   by?: string;
+  /** Of a cancel. */
+  force?: true;
   intervention?: Intervention;
   crossings?: Crossing[];
 }

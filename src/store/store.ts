@@ -284,7 +284,8 @@ export class Store extends SharedStore {
   }
 
   /** In pages, so that a metered store can stop early. */
-  async readJournal(run: string): Promise<JournalEntry[]> {
+  /** With `upTo`, it ends with that version of the run. */
+  async readJournal(run: string, upTo = Number.POSITIVE_INFINITY): Promise<JournalEntry[]> {
     const sql = "SELECT version, entries FROM journal WHERE run_id = ? AND version > ? ORDER BY version LIMIT ?";
     const rows: { version: number; entries: string }[] = [];
     for (let isFull = await this.shows(run); isFull; ) {
@@ -292,7 +293,7 @@ export class Store extends SharedStore {
       rows.push(...page);
       isFull = page.length === JOURNAL_PAGE_ROWS;
     }
-    return rows.flatMap(({ entries }) => decode<JournalEntry[]>("journal", entries));
+    return rows.flatMap(({ version, entries }) => (version > upTo ? [] : decode<JournalEntry[]>("journal", entries)));
   }
 
   /** `n` counts a run's entries from 1. A page has about a megabyte at most, and is the first unless `isLast`. */

@@ -19,7 +19,12 @@ const STATELESS = [
   ),
 ];
 /** These show something only with --approve-definitions, and have a test of their own. */
-const ELSEWHERE = ["GET /v1/submissions", "GET /v1/submissions/:id", "GET /v1/rejections"];
+const ELSEWHERE = [
+  "GET /v1/submissions",
+  "GET /v1/submissions/:id",
+  "GET /v1/submissions/:id/dry-run",
+  "GET /v1/rejections",
+];
 
 async function walkedRoutes() {
   const isPage = (url) => !/^\/(v1|api|metrics|actuator\/prometheus)/.test(url);

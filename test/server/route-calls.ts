@@ -110,6 +110,7 @@ export const CALLS = {
   "POST /v1/deploys": body({ flows: [{ file: "job.yaml", source: FLOW }], prune: "jobs" }),
   "POST /v1/flows/:flow/restore": body({ version: 1 }),
   "POST /v1/drafts/check": body({ source: `name: draft${FLOW}` }),
+  "POST /v1/drafts/dry-run": body({ source: `name: draft${FLOW}` }),
   "POST /v1/drafts/save": body({ source: `name: draft${FLOW}`, replaces: 0 }),
   "POST /v1/runs": body({ flow: "job" }),
   "POST /v1/runs/:id/retry": canceled,
@@ -205,6 +206,7 @@ export const CALLS = {
 /** Routes that refuse this call, since success takes more than one request to set up, or is never given. */
 export const REFUSALS = {
   "GET /v1/submissions/:id": 404,
+  "GET /v1/submissions/:id/dry-run": 404,
   "POST /v1/submissions/:id/approve": 404,
   "POST /v1/submissions/:id/reject": 404,
   "POST /v1/triggers/:flow/:trigger/fire": 409,

@@ -2,6 +2,7 @@ import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { stringifyJson } from "../../../src/expressions/json.ts";
+import type { Forecast } from "../../../src/flow/replay/forecast.ts";
 import type { SubmissionJson, SubmissionTexts } from "../../../src/service/definitions/submissions.ts";
 import type { ApprovalJson } from "../../../src/service/runs/approvals.ts";
 import { call, path } from "../../api/client.ts";
@@ -14,6 +15,7 @@ import { Card, Page } from "../../ui/page.tsx";
 import { attemptHref, runHref } from "../../ui/run-link.tsx";
 import { useSteady } from "../../ui/steady.ts";
 import { When } from "../../ui/time.tsx";
+import { ForecastView } from "../flows/forecast.tsx";
 import { AnswerForm, VerdictForm } from "./answer.tsx";
 import { Rejections } from "./rejections.tsx";
 import "./approvals.css";
@@ -165,6 +167,14 @@ function Submission({ submission, gone }: { submission: SubmissionJson; gone: st
     staleTime: ({ state }) => (state.data ? "static" : 0),
     gcTime: 0,
   });
+  const isPlayable = kind === "flow" && Boolean(texts.data?.current);
+  const forecast = useQuery({
+    queryKey: [url, at, overtaken, "dry run"],
+    queryFn: ({ signal }) => call<Forecast>("GET", `${url}/dry-run`, undefined, signal),
+    enabled: isPlayable,
+    staleTime: ({ state }) => (state.data ? "static" : 0),
+    gcTime: 0,
+  });
   const isOwn = useGet<Caller>(SESSION, false).data?.name === by;
   return (
     <article className="request" aria-label={name}>
@@ -183,6 +193,7 @@ function Submission({ submission, gone }: { submission: SubmissionJson; gone: st
           </p>
         )}
         <Loaded query={texts}>{({ current, submitted }) => <Diff before={current} after={submitted} />}</Loaded>
+        {isPlayable && <Loaded query={forecast}>{(found) => <ForecastView forecast={found} />}</Loaded>}
       </div>
       {texts.data && <VerdictForm url={url} seen={{ overtaken }} gone={gone} />}
     </article>

@@ -12,13 +12,19 @@ export interface Checked {
   error: Error | null;
 }
 
-/** Has the server check the text whenever typing pauses. */
-export function useReview(format: Format, text: string, from: string | undefined): Checked {
+/** The text as it was when typing last paused. */
+export function useSettled(text: string, pauseMs: number): string {
   const [settled, setSettled] = useState(text);
   useEffect(() => {
-    const timer = setTimeout(() => setSettled(text), PAUSE_MS);
+    const timer = setTimeout(() => setSettled(text), pauseMs);
     return () => clearTimeout(timer);
-  }, [text]);
+  }, [text, pauseMs]);
+  return settled;
+}
+
+/** Has the server check the text whenever typing pauses. */
+export function useReview(format: Format, text: string, from: string | undefined): Checked {
+  const settled = useSettled(text, PAUSE_MS);
   const { data, error } = useQuery({
     queryKey: ["review", format.dialect, from, settled],
     queryFn: async ({ signal }) => ({ ...(await review(format, settled, from, signal)), text: settled }),

@@ -8,6 +8,7 @@ import { Badge } from "../../ui/status.tsx";
 import { designerHref, flowHref } from "../flows/links.ts";
 import { ConductorBoard } from "./conductor-board.tsx";
 import type { Draft } from "./drafts.ts";
+import { DryRun } from "./dry-run.tsx";
 import { replaceText } from "./editor.ts";
 import { FlowBoard } from "./flow-board.tsx";
 import { CONDUCTOR, FLOWS, type Stored } from "./formats.ts";
@@ -99,6 +100,7 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
     if (pasted) replaceText(view, pasted);
   }, [view]);
 
+  const isValid = checked.isCurrent && !checked.found?.problems.some(({ severity }) => severity === "error");
   const other = format === FLOWS ? CONDUCTOR : FLOWS;
   const actions = (
     <>
@@ -132,6 +134,9 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
         >
           <Play aria-hidden /> Open to start
         </Link>
+      )}
+      {stored && format === FLOWS && (
+        <DryRun from={stored.name} text={text} isReady={saving.isDirty && isValid} onSave={() => save.mutate({})} />
       )}
       <button type="button" className="primary" title="Save (Ctrl-S)" onClick={() => save.isPending || save.mutate({})}>
         <Save aria-hidden /> Save

@@ -3,18 +3,21 @@ import type { FlowSource } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { demandGone, flowFilesAt } from "../../flow/files/flow-paths.ts";
 import type { DeployRequest } from "../../flow/operations/deploy.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import { describeApplied, describeLeaving } from "../applied.ts";
 import { Client } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { confirm } from "../confirm.ts";
 import { loadConductor } from "../dialects.ts";
-import { oneLine, print, printJson, printNote } from "../output.ts";
+import { describeDryRun } from "../forecast.ts";
+import { oneLine, print, printAnswer, printJson, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 import { noteUnlisted } from "./check.ts";
 
 export async function apply(paths: string[], options: OptionsOf<"apply">): Promise<void> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
-  const { recursive, limit: limits, prune } = options;
+  const { recursive, limit: limits, prune, count } = options;
+  if (count !== undefined && !options.dryRun) throw new Refusal("invalid", "--count goes with --dry-run.");
   const files = await flowFilesAt(paths, { recursive, limits, note: printNote });
   for (const file of files) {
     const source = await readFlowFile(file, limits);
@@ -27,8 +30,13 @@ export async function apply(paths: string[], options: OptionsOf<"apply">): Promi
     definitions: await conductor?.readForApply(client, definitions, limits),
     prune,
   };
+  if (options.dryRun) {
+    const { saved: _, ...changes } = await sendDeploy(client, flows, { ...request, dryRun: true, count });
+    await demandGone(changes.deleted, paths, files);
+    return printAnswer(options, changes, describeDryRun);
+  }
   if (prune !== undefined) {
-    const { deleted } = await sendDeploy(client, flows, { ...request, dryRun: true });
+    const { deleted } = await sendDeploy(client, flows, { ...request, dryRun: true, count: 0 });
     await demandGone(deleted, paths, files);
     if (deleted.length > 0 && !options.yes) {
       printNote(

@@ -1,15 +1,11 @@
-import { createTwoFilesPatch } from "diff";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../service/definitions/submissions.ts";
+import { changeAsPatch } from "../../service/definitions/patch.ts";
+import type { RejectionJson, SubmissionJson } from "../../service/definitions/submissions.ts";
 import { Client } from "../client.ts";
+import { describeForecast } from "../forecast.ts";
 import { listing } from "../format.ts";
-import { printAnswer } from "../output.ts";
+import { printAnswer, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
-
-/** Past this, two texts have so little in common that the whole new one is easier to read. */
-const MAX_DIFF_LINES = 5000;
-/** What would not show, or would reorder what does, must not hide part of a definition from its approver. */
-const UNSEEN = /(?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export async function submissions(
   action: string | undefined,
@@ -25,7 +21,7 @@ export async function submissions(
     );
   const client = new Client(options);
   if (id === undefined) printAnswer(options, await client.ask("GET /v1/submissions", {}), listText);
-  else if (action === "show") printAnswer(options, await client.ask("GET /v1/submissions/:id", { id }), changeText);
+  else if (action === "show") await show(client, id, options);
   else {
     const { comment, overtaken } = options;
     const [step, verdict] =
@@ -48,11 +44,16 @@ function rejectionsText(all: RejectionJson[]): string {
   return listing(["KIND", "NAME", "AUTHOR", "BY", "AT", "REASON"], rows, "Nothing is rejected.");
 }
 
-function changeText({ name, by, current, submitted }: SubmissionTexts): string {
-  const patch = createTwoFilesPatch(name, name, current, submitted, "running now", `submitted by ${by}`, {
-    maxEditLength: MAX_DIFF_LINES,
-  });
-  return (patch ?? submitted)
-    .trimEnd()
-    .replace(UNSEEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+async function show(client: Client, id: string, options: OptionsOf<"submissions">): Promise<void> {
+  const submission = await client.ask("GET /v1/submissions/:id", { id });
+  const { kind, name, by, current, submitted } = submission;
+  // An approver can still read the text if its runs take too long to play.
+  const dryRun =
+    kind === "flow" && current !== ""
+      ? await client
+          .ask("GET /v1/submissions/:id/dry-run", { id })
+          .catch((error: Error) => printNote(`Its runs were not played. ${error.message}`))
+      : undefined;
+  const patch = changeAsPatch(name, current, submitted, `submitted by ${by}`);
+  printAnswer(options, { ...submission, dryRun }, () => (dryRun ? `${patch}\n\n${describeForecast(dryRun)}` : patch));
 }

@@ -8,6 +8,10 @@ export const OPERATING = {
     option("--recursive", "also take the flows in a folder's subfolders"),
     option("--prune <set>", "mark these flows as this set, and delete those that have left it", nonEmpty),
     withoutVariable(option("-y, --yes", "delete them without asking")),
+    withoutVariable(option("--dry-run", "save nothing; show each difference, and how stored runs would go with it")),
+    withoutVariable(
+      option("-n, --count <number>", "how many runs of each flow to play (default: 100)", wholeNumber(0, 1000)),
+    ),
     ...CLIENT,
     LIMIT,
   ],

@@ -9,7 +9,9 @@ import { operation } from "../../service/operation.ts";
 import { JSON_VALUE } from "../../service/shapes.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
 import { isAutomatic } from "../compile/triggers.ts";
-import { FLOW, type FlowNeeds, type Origin } from "../dialect.ts";
+import { FLOW, type FlowNeeds, type Origin, refuseNamesakes } from "../dialect.ts";
+import { COUNT } from "../replay/forecast.ts";
+import { dryRunFlow, FLOW_DRY_RUN, type FlowDryRun } from "./dry-runs.ts";
 import { APPLIED, appliedJson, checkSent, demandOwnFiles, SOURCE } from "./flows.ts";
 
 const KEY = z.object({ kind: z.string(), name: z.string(), version: z.int().optional() });
@@ -25,7 +27,8 @@ const DEPLOY = z.strictObject({
     .optional()
     .describe("Marks these as this set, and deletes its other members"),
   deletes: z.array(KEY).optional().describe("Gives 409 unless exactly these are to be deleted"),
-  dryRun: z.boolean().optional().describe("Changes nothing, and only lists what is to be deleted"),
+  dryRun: z.boolean().optional().describe("Changes nothing, and tells what would change"),
+  count: COUNT,
 });
 const DEPLOYED = z.object({
   saved: z.array(
@@ -44,6 +47,11 @@ const DEPLOYED = z.object({
         .describe("The flow that takes its place. If that waits for approval, so does this"),
     }),
   ),
+  flows: z.array(FLOW_DRY_RUN).optional().describe("In a dry run, what each flow's text would change"),
+  definitions: z
+    .array(KEY.extend({ diff: z.string().describe("Empty if it is unchanged") }))
+    .optional()
+    .describe("In a dry run, how Conductor's definitions differ"),
 });
 
 export type DeployRequest = z.output<typeof DEPLOY>;
@@ -75,7 +83,16 @@ export async function deployChecked(
   const others = definitions.length > 0 ? await deployerOf(needs).prepare(definitions, caller) : undefined;
   const kept = [...checked.map(({ flow }) => ({ kind: FLOW, name: flow.name })), ...(others?.names ?? [])];
   const absent = (): Member[] => (set === undefined ? [] : without(membersOf(catalog, set), kept));
-  if (request.dryRun) return { saved: [], deleted: leaving(needs, caller, absent(), checked) };
+  if (request.dryRun) {
+    refuseNamesakes(checked);
+    const deleted = leaving(needs, caller, absent(), checked);
+    const played: FlowDryRun[] = [];
+    for (const each of checked) {
+      const replaced = deleted.find(({ renamedTo }) => renamedTo === each.flow.name)?.name;
+      played.push(await dryRunFlow(needs, caller, each, { replaced, count: request.count }));
+    }
+    return { saved: [], deleted, flows: played, definitions: others?.differences() };
+  }
 
   await demandOwnFiles(needs, caller, checked);
   const saveFlows = await flows.prepareSave(checked, caller.name);

@@ -11,7 +11,7 @@ import { APPLIED } from "./flows.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 
 const NEW_FILE = "untitled.yaml";
-const DRAFT = z.strictObject({
+export const DRAFT = z.strictObject({
   source: z.string(),
   from: z.string().optional().describe("The saved flow that it is an edit of"),
 });
@@ -39,7 +39,7 @@ const SAVED = APPLIED.pick({ name: true, version: true, submission: true });
 export type DraftReview = z.output<typeof REVIEW>;
 export type SavedDraft = z.output<typeof SAVED>;
 
-async function sourceOf(
+export async function sourceOf(
   { flows, catalog, limits }: FlowNeeds,
   caller: Principal,
   { source, from }: z.output<typeof DRAFT>,

@@ -1,6 +1,5 @@
 import { Document, isCollection, isScalar, type ScalarTag, visit } from "yaml";
 import { isCleaningUp } from "../../engine/cleanup.ts";
-import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { formatDuration } from "../../expressions/duration.ts";
@@ -16,7 +15,7 @@ import type { FlowGraph, Task } from "../model.ts";
 import { Source } from "../read/source.ts";
 import { fullNames } from "../task-names.ts";
 import { firedOf } from "../values/fired.ts";
-import { isTemplated } from "../values/values.ts";
+import { agentsOf } from "./agents-of-run.ts";
 import { readCases, readTestFile } from "./cases.ts";
 import { compare, countAttempts, taskAttempts } from "./expectation.ts";
 import { UNMOCKABLE } from "./mocks.ts";
@@ -92,18 +91,6 @@ export async function testFromRun(
   const notes = differences.map(({ message }) => message).join("\n");
   const comment = `Played again, the run differs, so these are not expected of it:\n${notes}`;
   return write(false, comment.replace(/[^\P{Cc}\n]/gu, " ").replace(/^/gm, " "));
-}
-
-/** The agents that an `each` went through, with the labels that it asked for. */
-function agentsOf(run: Run, graph: FlowGraph): JsonObject | undefined {
-  const agents = new Map<string, JsonObject>();
-  for (const attempt of run.attempts.values()) {
-    const labels = graph.taskOf(attempt, run).field.get("each")?.get("agents")?.pairs();
-    const asked = labels?.filter(([, field]) => !isTemplated(field)).map(([key, { text }]) => [key, text]);
-    for (const name of asked ? itemsOf(attempt).map(String) : [])
-      agents.set(name, { ...agents.get(name), ...Object.fromEntries(asked ?? []) });
-  }
-  return agents.size > 0 ? Object.fromEntries(agents) : undefined;
 }
 
 /** Which of two tokens moves first is a matter of moments, so only the counts of their attempts repeat. */

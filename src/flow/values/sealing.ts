@@ -2,6 +2,7 @@ import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import type { Evaluate, Kind, SecretSource, StepView } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import type { Attempt } from "../../engine/run.ts";
 import { type Clock, gather, type Lookup, type Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Field } from "../read/field.ts";
@@ -52,6 +53,11 @@ export function sealedKind(kind: Kind): Kind {
       return step.attempt(attempt.seq)?.input ?? null;
     },
   };
+}
+
+/** What else the expressions with secrets read. The attempt's input has only their stand-ins. */
+export function readBesideSecrets(attempt: Attempt): Json[] {
+  return (RECORDED.of(attempt).tape ?? []).flatMap((entry) => member(entry, "globals") ?? []);
 }
 
 /** For an expression without a secret, in a task that may have one. */

@@ -19,6 +19,11 @@ export function keptSignals(head: RunHead): Signal[] {
 
 const AWAITED = new KindState<{ signal?: string }>({});
 
+/** The name of the signal that an attempt waits or has waited for. */
+export function awaitedName(attempt: Attempt): string | undefined {
+  return AWAITED.of(attempt).signal;
+}
+
 /** The name of the signal that an attempt waits for, if it does. */
 export function awaitedSignal(attempt: Attempt): string | undefined {
   return attempt.status === "running" && !attempt.cleaning ? AWAITED.of(attempt).signal : undefined;

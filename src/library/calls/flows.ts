@@ -1,7 +1,9 @@
 import type { FlowCalls } from "../baton.ts";
 import type { Connection } from "../connection.ts";
-import type { LoadedFlow } from "../types.ts";
+import type { FlowSource, LoadedFlow } from "../types.ts";
 import { flowName, inPath } from "./names.ts";
+
+type ApplyOptions = { prune?: string; dryRun?: boolean; count?: number };
 
 export function flowCalls(connection: Connection): FlowCalls {
   const call = connection.call.bind(connection);
@@ -11,18 +13,26 @@ export function flowCalls(connection: Connection): FlowCalls {
   });
   const submitted = (id: string) => ({ id: inPath("a submission's id", id) });
 
-  const apply: FlowCalls["apply"] = async (sources, { prune } = {}) => {
+  async function save(sources: FlowSource[], prune?: string): Promise<LoadedFlow[]> {
     const { saved, deleted } = await connection.track(async (signal) => {
       const { deploySources } = await import("../flow-sources.ts");
-      return deploySources([sources].flat(), prune, connection.transport, signal);
+      return deploySources(sources, prune, connection.transport, signal);
     });
     const gone = deleted.map(({ name, version = 0 }) => ({ name, version, changed: true, deleted: true }));
     return [...saved.map(({ version = 0, ...flow }) => loadedOf({ ...flow, version })), ...gone];
-  };
+  }
+
+  function apply(sources: FlowSource | FlowSource[], { prune, dryRun, count }: ApplyOptions = {}): Promise<unknown> {
+    if (!dryRun) return save([sources].flat(), prune);
+    return connection.track(async (signal) => {
+      const { dryRunSources } = await import("../flow-sources.ts");
+      return dryRunSources([sources].flat(), { prune, count }, connection.transport, signal);
+    });
+  }
 
   return {
-    load: (...sources) => apply(sources),
-    apply,
+    load: (...sources) => save(sources),
+    apply: apply as FlowCalls["apply"],
     flows: () => call("GET /v1/flows", {}),
     flow: async (flow) => call("GET /v1/flows/:flow", { flow: flowName(flow) }),
     delete: async (flow, options) => void (await call("DELETE /v1/flows/:flow", { ...options, flow: flowName(flow) })),
@@ -41,6 +51,7 @@ export function flowCalls(connection: Connection): FlowCalls {
 
     submissions: () => call("GET /v1/submissions", {}),
     submission: async (id) => call("GET /v1/submissions/:id", submitted(id)),
+    dryRunSubmission: async (id, options) => call("GET /v1/submissions/:id/dry-run", { ...options, ...submitted(id) }),
     approveSubmission: async (id, options) =>
       void (await call("POST /v1/submissions/:id/approve", { ...options, ...submitted(id) })),
     rejectSubmission: async (id, options) =>

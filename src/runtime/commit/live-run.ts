@@ -174,7 +174,10 @@ export class LiveRun extends RunSnapshot {
     if (event.type !== "heartbeat" && event.type !== "defer") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
-      this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, intervention, crossings }, masks));
+      const force = isForce || undefined;
+      this.journal.push(
+        maskedEntry({ type: event.type, at: this.nowMs, attempt, by, force, intervention, crossings }, masks),
+      );
     }
     return !isOvertaken;
   }

@@ -2,6 +2,7 @@
 
 import { deploy } from "../../flow/operations/deploy.ts";
 import { reviewDraft, saveDraft } from "../../flow/operations/drafts.ts";
+import { dryRunDraft, dryRunSubmission } from "../../flow/operations/dry-runs.ts";
 import { deleteFlow, listDeletedFlows, listDependents, restoreFlow } from "../../flow/operations/flow-versions.ts";
 import { getDefinitionAndFlow, getFlow, getRunSource, listFlows, saveFlows } from "../../flow/operations/flows.ts";
 import { getTestCase } from "../../flow/operations/test-case.ts";
@@ -94,9 +95,11 @@ export const ROUTES = {
   "GET /v1/deleted-flows": listDeletedFlows,
   "GET /v1/runs/:id/source": getRunSource,
   "POST /v1/drafts/check": reviewDraft,
+  "POST /v1/drafts/dry-run": dryRunDraft,
   "POST /v1/drafts/save": saveDraft,
   "GET /v1/submissions": submissions.listSubmissions,
   "GET /v1/submissions/:id": submissions.getSubmission,
+  "GET /v1/submissions/:id/dry-run": dryRunSubmission,
   "POST /v1/submissions/:id/approve": submissions.approveSubmission,
   "POST /v1/submissions/:id/reject": submissions.rejectSubmission,
   "GET /v1/rejections": submissions.listRejections,

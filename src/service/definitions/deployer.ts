@@ -14,7 +14,11 @@ export interface Deployer {
   prepare(
     given: GivenDefinition[],
     caller: Principal,
-  ): Promise<{ names: Named[]; save(editor: CatalogEditor): SavedDefinition[] }>;
+  ): Promise<{
+    names: Named[];
+    differences(): (Named & { diff: string })[];
+    save(editor: CatalogEditor): SavedDefinition[];
+  }>;
   /** As the catalog stands. */
   latest(named: Named): { version?: number } | undefined;
   /** With all its versions. */

@@ -43,7 +43,7 @@ function isWithinReach(
   return kinds.get(kind)?.ignoresFlows ? !caller.flows : reaches(caller, "flows", name);
 }
 
-function find(submissions: Submissions, caller: Principal, id: string): Submission {
+export function findSubmission(submissions: Submissions, caller: Principal, id: string): Submission {
   const found = submissions.all().find((each) => each.id === id && isWithinReach(submissions, caller, each));
   if (!found) throw new Refusal("missing", `No submission has the id "${id}". It may have been decided or replaced.`);
   return found;
@@ -74,7 +74,7 @@ export const getSubmission = operation(
   },
   async ({ catalog, submissions }, caller, { id }) => {
     await catalog.refresh();
-    const submission = find(submissions, caller, id);
+    const submission = findSubmission(submissions, caller, id);
     return { ...submissionJson(submission), ...(await submissions.kindOf(submission).texts(submission)) };
   },
 );
@@ -112,7 +112,7 @@ async function decide(
   verdict: "approve" | "reject",
 ): Promise<SubmissionJson> {
   const decided = await catalog.edit((editor) => {
-    const submission = find(submissions, caller, id);
+    const submission = findSubmission(submissions, caller, id);
     const { kind, name, by } = submission;
     if (verdict === "approve") {
       if (by === caller.name) throw new Refusal("forbidden", `${by} submitted this, so someone else must approve it.`);

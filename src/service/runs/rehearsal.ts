@@ -11,6 +11,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { NO_FILES } from "../../tasks/run-files.ts";
+import { Agenda, type Entry } from "./agenda.ts";
 import { RehearsedRates } from "./rehearsed-rates.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
@@ -50,18 +51,10 @@ export interface RehearsalOptions {
   signal: AbortSignal;
 }
 
-interface Entry {
-  atMs: number;
-  rank: number;
-  /** An entry that is no longer wanted does not move the clock. */
-  isWanted?(): boolean;
-  act(): void | Promise<void>;
-}
-
 /** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once, rates in time. */
 export class Rehearsal {
   private readonly runs = new Map<string, RunSnapshot>();
-  private readonly agenda: Entry[] = [];
+  private readonly agenda = new Agenda();
   /** By run, the attempts to ask about. */
   private readonly questions = new Map<string, Set<number>>();
   /** The ids of the attempts whose answer is under way. */
@@ -93,7 +86,7 @@ export class Rehearsal {
       }
       this.options.signal.throwIfAborted();
       if (this.steps > maxSteps) throw new Refusal("invalid", `The test did not end within ${maxSteps} steps.`);
-      const entry = this.agenda.shift();
+      const entry = this.agenda.takeNext();
       if (!entry) break;
       if (entry.isWanted?.() === false) continue;
       this.nowMs = entry.atMs;
@@ -121,15 +114,7 @@ export class Rehearsal {
   }
 
   private plan(atMs: number, rank: number, act: Entry["act"], isWanted?: Entry["isWanted"]): void {
-    const entry = { atMs: Math.max(atMs, this.nowMs), rank, act, isWanted };
-    let [low, high] = [0, this.agenda.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      const other = this.agenda[middle] as Entry;
-      if ((other.atMs - entry.atMs || other.rank - rank) > 0) high = middle;
-      else low = middle + 1;
-    }
-    this.agenda.splice(low, 0, entry);
+    this.agenda.add({ atMs: Math.max(atMs, this.nowMs), rank, act, isWanted });
   }
 
   private send(id: string, event: RunEvent): void {

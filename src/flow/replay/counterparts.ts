@@ -1,0 +1,65 @@
+import type { Attempt } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import { groupBy } from "../../expressions/group-by.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
+import { readBesideSecrets } from "../values/sealing.ts";
+import { canonical } from "../values/values.ts";
+
+/** What an executor is told of its surroundings, which has no bearing on its result. */
+const INCIDENTAL = new Set(["graceMs", "hasTimeout", "item", "pipe"]);
+
+/** Pairs the attempts of a played run with the recorded ones: the nth of a task in one item and branch with the nth. */
+export class Counterparts {
+  private readonly unpaired: Map<string, Attempt[]>;
+  private readonly recorded = new Map<number, Attempt>();
+  private readonly played = new Map<number, number>();
+  private readonly placeOfPlayed = places((seq) => seq && this.recorded.get(seq)?.seq);
+
+  constructor(run: Run) {
+    this.unpaired = groupBy(
+      run.allAttempts(),
+      places((seq) => seq),
+    );
+    for (const attempts of this.unpaired.values()) attempts.reverse();
+  }
+
+  /** Call it for each attempt, in order of creation. */
+  pair(played: Attempt): void {
+    const recorded = this.unpaired.get(this.placeOfPlayed(played))?.pop();
+    if (!recorded) return;
+    this.recorded.set(played.seq, recorded);
+    this.played.set(recorded.seq, played.seq);
+  }
+
+  recordedFor(played: number): Attempt | undefined {
+    return this.recorded.get(played);
+  }
+
+  playedFor(recorded: number): number | undefined {
+    return this.played.get(recorded);
+  }
+}
+
+/** A branch goes by its first task, since its number changes when another is written before it. */
+function places(recordedSeq: (seq: number) => number | undefined): (attempt: Attempt) => string {
+  const firstTasks = new Map<string, string>();
+  return ({ task, token: { parent, index, split, branch } }) => {
+    const key = `${split} ${branch}`;
+    if (split && !firstTasks.has(key)) firstTasks.set(key, task);
+    return [recordedSeq(parent), index, recordedSeq(split), firstTasks.get(key), task].join(" ");
+  };
+}
+
+/** Whether the world is asked for the same by both. */
+export function asksAlike(played: Attempt, recorded: Attempt): boolean {
+  return canonical(requestOf(played)) === canonical(requestOf(recorded));
+}
+
+function requestOf(attempt: Attempt): Json {
+  const { input, job } = attempt;
+  const essential =
+    job?.executor && isObject(input)
+      ? Object.fromEntries(Object.entries(input).filter(([key]) => !INCIDENTAL.has(key)))
+      : input;
+  return [job?.queue ?? null, job?.executor ?? null, essential, readBesideSecrets(attempt)];
+}

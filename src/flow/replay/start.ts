@@ -1,0 +1,51 @@
+import type { Host } from "../../engine/kind.ts";
+import type { Launch, RunHead } from "../../engine/run.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Flow } from "../compile/load.ts";
+import { prepareStart } from "../start.ts";
+import { firedOf, timeOf, triggerFacts } from "../values/fired.ts";
+import type { SettingSource } from "../values/settings.ts";
+import { canonical } from "../values/values.ts";
+
+/** What a recorded run is played through. */
+export interface Stage {
+  /** The version that the run has, and the text that would take its place. */
+  before: Flow;
+  after: Flow;
+  limits: Limits;
+  /** For what the run has no record of. */
+  settings: SettingSource;
+  hosts: Host[];
+  /** The flow of a run that it has called, if that is still stored. */
+  flowOf(run: string): Promise<string | undefined>;
+}
+
+/** How the new text would have started the run. Throws a Refusal if it would not. */
+export function launchAgain(head: RunHead, { before, after, limits, settings }: Stage): Launch {
+  const { namespace, dialect, definition, flow, flowVersion, startedBy, requester, depth, masks } = head;
+  const request = { trigger: head.trigger, input: givenInput(head, before), fired: firedOf(head) };
+  const source = { ...settings, get: (name: string) => head.settings?.[name] ?? settings.get(name) };
+  const start = prepareStart(after, request, "manual", limits, source, head.createdAt);
+  // The rest of `extra` is what the run has gathered since.
+  const extra = Object.fromEntries(Object.entries(head.extra).filter(([key]) => key === "fired" || key === "secret"));
+  return { namespace, dialect, definition, flow, flowVersion, startedBy, requester, depth, masks, extra, ...start };
+}
+
+/** A run does not tell which inputs it was given, so one that has the value that its flow supplies counts as not given. */
+function givenInput(head: RunHead, flow: Flow): JsonObject {
+  const { trigger: name, createdAt, settings = {} } = head;
+  const [trigger, fired] = [flow.triggers[name], firedOf(head)];
+  const seen = { trigger: triggerFacts(name, trigger, fired, createdAt), run: { time: timeOf(fired, createdAt) } };
+  const supplied: JsonObject = { ...trigger?.input };
+  try {
+    Object.assign(supplied, trigger?.compute?.({ ...seen, settings }, {}, createdAt));
+  } catch {
+    // It was started by hand, with values for what its trigger works out from an event.
+    return head.input;
+  }
+  const usual = (key: string) => (Object.hasOwn(supplied, key) ? supplied[key] : flow.inputs[key]?.default);
+  return Object.fromEntries(
+    Object.entries(head.input).filter(([key, value]) => canonical(value) !== canonical(usual(key))),
+  );
+}

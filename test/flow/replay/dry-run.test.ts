@@ -1,0 +1,241 @@
+import { describe, expect, test, vi } from "vitest";
+import { openApp } from "../../support/app.ts";
+
+const ORDER = `
+inputs: { total: { type: number }, limit: { default: 1000 } }
+tasks:
+  check: { worker: { queue: q, input: { total: "\${{ inputs.total }}" } } }
+  review: { approval: Ship it? }
+  ship: { delay: 1s }
+edges:
+  - { from: check, if: tasks.check.output.total > inputs.limit, to: review }
+  - check -> ship
+  - review -> ship
+outputs: { total: "\${{ inputs.total }}" }`;
+
+async function open(source: string, options?) {
+  const app = await openApp(options);
+  const ask = async (method, url, body?, headers?) => {
+    const answer = await app.request(method, url, body, headers);
+    expect(answer.status, answer.text).toBeLessThan(300);
+    return answer.body;
+  };
+  const apply = (text, name = "f", more = {}) =>
+    ask("POST", "/v1/deploys", { flows: [{ file: `${name}.yaml`, source: text }], ...more });
+  await apply(source);
+  const until = (id, isSo) =>
+    vi.waitFor(async () => expect(isSo(await ask("GET", `/v1/runs/${id}`))).toBe(true), { interval: 1 });
+  return {
+    ...app,
+    ask,
+    apply,
+    until,
+    ended: (id) => until(id, ({ endedAt }) => endedAt !== null),
+    async start(input = {}) {
+      app.clock.advance(1);
+      return (await ask("POST", "/v1/runs", { flow: "f", input })).id;
+    },
+    act: (id, action, body = {}) => ask("POST", `/v1/runs/${id}/${action}`, body),
+    /** Claims the next task, and after `takesMs` reports on it. */
+    async work(result, takesMs = 0) {
+      const [{ attempt, claim }] = (await ask("POST", "/v1/work", { queue: "q", waitMs: 1000 })).tasks;
+      app.clock.advance(takesMs);
+      if (result) await ask("POST", "/v1/work", { results: [{ attempt, claim, ...result }] });
+    },
+    /** The comment makes even the same text a changed one. */
+    dryRun: async (text = source, more = {}) =>
+      (await apply(`${text}\n# edited`, "f", { dryRun: true, ...more })).flows[0],
+  };
+}
+
+const ok = (output = {}) => ({ status: "succeeded", output });
+const FAILED = { status: "failed", error: "no" };
+const texts = ({ different }) => different.map(({ text }) => text);
+
+async function withOrders(options?) {
+  const rig = await open(ORDER, options);
+  const ids = [];
+  for (const total of [20, 700, 2000]) {
+    const id = await rig.start({ total });
+    await rig.work(ok({ total }));
+    if (total > 1000) await rig.act(id, "approve");
+    rig.clock.advance(1000);
+    await rig.ended(id);
+    ids.push(id);
+  }
+  return { ...rig, ids };
+}
+
+test("it tells which runs would take another path and where, and stores nothing", async () => {
+  const { dryRun, ids, ask } = await withOrders();
+  const stored = () => Promise.all(["audit", "flows", "runs", "submissions"].map((of) => ask("GET", `/v1/${of}`)));
+  const before = await stored();
+  const flow = await dryRun(ORDER.replace("> inputs.limit", "> 500"));
+  expect(flow).toMatchObject({ name: "f", changed: true, played: 3, same: 2 });
+  expect(flow.diff).toContain("+  - { from: check, if: tasks.check.output.total > 500");
+  expect(flow.different).toMatchObject([
+    { run: ids[1], version: 1, path: { after: "check", to: ["review"], not: ["ship"] }, unknown: "review" },
+  ]);
+  expect(await dryRun(ORDER, { count: 2 })).toMatchObject({ played: 2, same: 2, different: [] });
+  expect(await stored()).toEqual(before);
+});
+
+test("each kind of change is told for what it is", async () => {
+  const { dryRun } = await withOrders();
+  const cases = [
+    ["> inputs.limit", "> 5000", ["After check, it would now go to ship, not review."]],
+    ["default: 1000", "default: 5000", ["After check, it would now go to ship, not review."]],
+    ["  - review -> ship\n", "", ["After review, it would no longer go to ship."]],
+    ["delay: 1s", "delay: 30d", []],
+    ["input: { total", "input: { sum", Array(3).fill(expect.stringMatching(/^check would get another input/))],
+    ["outputs: { total", "outputs: { sum", Array(3).fill("It would succeed with other outputs: sum and total.")],
+    ["output.total >", "output.a.b >", Array(3).fill(expect.stringMatching(/It would end as failed, not succeeded: /))],
+    [
+      "inputs: {",
+      "inputs: { who: { type: string },",
+      Array(3).fill('It would not start. The input "who" is required.'),
+    ],
+  ];
+  for (const [from, to, expected] of cases) expect(texts(await dryRun(ORDER.replace(from, to))), to).toEqual(expected);
+});
+
+test("a shorter timeout meets the recorded time, and a longer one has no result to go on", async () => {
+  const source = "tasks: { a: { worker: q, timeout: 10s } }";
+  const { start, work, ended, dryRun } = await open(source);
+  await start();
+  await work(ok(), 5000);
+  const late = await start();
+  await work(undefined, 10_000);
+  await ended(late);
+  expect(texts(await dryRun())).toEqual([]);
+  expect(texts(await dryRun(source.replace("10s", "2s")))).toEqual([
+    "It would end as failed, not succeeded: Timed out after 2s.",
+  ]);
+  expect((await dryRun(source.replace("10s", "1m"))).different).toMatchObject([{ run: late, unknown: "a" }]);
+});
+
+test("fewer tries end a run, and more need a result", async () => {
+  const source = "tasks: { a: { worker: q, retry: { attempts: 2 } } }";
+  const { start, work, dryRun } = await open(source);
+  const [saved] = [await start(), await work(FAILED), await work(ok())];
+  const [lost] = [await start(), await work(FAILED), await work(FAILED)];
+  expect((await dryRun(source.replace("2", "1"))).different).toMatchObject([
+    { run: lost },
+    { run: saved, status: "failed" },
+  ]);
+  expect(texts(await dryRun(source.replace("2", "3")))).toEqual([
+    "After a fails, it would now try a again. No result of a was recorded, so the rest is unknown.",
+  ]);
+});
+
+describe("an unchanged path is the same", () => {
+  test("through loops, early signals, approvals, holds, and values of the clock and of chance", async () => {
+    const { start, work, act, ask, clock, ended, dryRun } = await open(`
+tasks:
+  poll: { worker: { queue: q, input: { at: "\${{ [Date.now(), Math.random(), task.key] }}" } }, timeout: 1m }
+  paid: { signal: paid }
+  ask: { approval: { prompt: "Pay \${{ tasks.paid.output.sum }}?", fields: { note: { type: string } } } }
+edges:
+  - { from: poll, if: tasks.poll.output.again, to: poll }
+  - poll -> paid -> ask
+outputs: { all: "\${{ [tasks.paid.output, tasks.ask.output, Date.now()] }}" }`);
+    const isSame = async () => expect(await dryRun()).toMatchObject({ same: 1, different: [] });
+    await ask("POST", "/v1/hold", {});
+    const id = await start();
+    clock.advance(3_600_000);
+    await isSame();
+    await ask("POST", "/v1/release", {});
+    await work(ok({ again: true }), 30);
+    await act(id, "signal", { name: "paid", data: { sum: 7 } });
+    await isSame();
+    await work(ok({ again: false }), 30);
+    await isSame();
+    clock.advance(500);
+    await act(id, "approve", { fields: { note: "fine" } });
+    await ended(id);
+    await isSame();
+  });
+
+  test("after each way in which an operator retries or resolves", async () => {
+    const { start, work, act, clock, ended, dryRun } = await open(`
+tasks:
+  first: { worker: q }
+  all: { each: { in: [1, 2], keep_going: true, tasks: { one: { worker: { queue: q, input: { n: "\${{ item }}" } } } } } }
+  last: { worker: q }`);
+    const id = await start();
+    const steps = [
+      [() => work(FAILED)],
+      [() => act(id, "retry"), () => work(ok()), () => work(FAILED), () => work(FAILED)],
+      [() => act(id, "retry", { item: 1 }), () => work(ok())],
+      [() => act(id, "resolve", { task: "one", item: 0, as: "completed", reason: "By hand" })],
+      [() => act(id, "retry"), () => act(id, "resolve", { task: "last", as: "skipped", reason: "Not needed" })],
+      [() => act(id, "retry", { from: "last" }), () => act(id, "cancel")],
+    ];
+    for (const step of steps) {
+      for (const action of step) {
+        clock.advance(10);
+        await action();
+        expect(texts(await dryRun()), String(action)).toEqual([]);
+      }
+      await ended(id);
+    }
+  });
+
+  test("for a run of an earlier version, and under a new name", async () => {
+    const { apply, dryRun } = await withOrders();
+    await apply(ORDER.replace("1s", "2s"), "f", { prune: "set" });
+    expect(await dryRun()).toMatchObject({ version: 2, same: 3 });
+    expect(await apply(`name: g${ORDER}`, "f", { prune: "set", dryRun: true })).toMatchObject({
+      flows: [{ name: "g", same: 3 }],
+      deleted: [{ name: "f", renamedTo: "g" }],
+    });
+  });
+
+  test("when a branch is written before the others, or more items go at once", async () => {
+    const flow = (parallel, edges) => `
+tasks:
+  fan: { split: {} }
+  a: { worker: q }
+  b: { each: { in: [1, 2], parallel: ${parallel}, tasks: { one: { worker: q } } } }
+edges: [${edges}]`;
+    const { start, work, dryRun } = await open(flow(1, "fan -> a, fan -> b"));
+    await start();
+    for (let left = 3; left >= 0; left--) {
+      expect(await dryRun(flow(2, "fan -> b, fan -> a"))).toMatchObject({ same: 1 });
+      if (left > 0) await work(ok(), 5);
+    }
+  });
+});
+
+const SECRET = `tasks: { login: { worker: q, secret: true }, use: { delay: 0s } }`;
+const NOSY = SECRET.replace("delay: 0s", `fail: "\${{ [...tasks.login.output.token].join(' ') }}"`);
+
+test("nothing that a new text makes of a secret is shown", async () => {
+  const { start, work, ended, dryRun } = await open(SECRET);
+  const id = await start();
+  await work(ok({ token: "hunter2hunter2" }));
+  await ended(id);
+  expect(await dryRun()).toMatchObject({ same: 1 });
+  expect(texts(await dryRun(NOSY))).toEqual(["It would end as failed, not succeeded."]);
+});
+
+test("an approver sees the runs of a submission, which a key for other flows does not", async () => {
+  const { ask, apply, request, start, work, dryRun } = await open(SECRET, { approvesDefinitions: true });
+  const as = async (key) => ({ authorization: `Bearer ${(await ask("POST", "/v1/keys", key)).key}` });
+  const [approver, stranger] = [
+    await as({ name: "b", roles: ["author"] }),
+    await as({ name: "c", roles: ["author"], flows: ["g"] }),
+  ];
+  await ask("POST", `/v1/submissions/${(await ask("GET", "/v1/submissions"))[0].id}/approve`, {}, approver);
+  await start();
+  await work(ok({ token: "hunter2hunter2" }));
+  expect(texts(await dryRun(NOSY))).toEqual([expect.stringContaining("may not read before it is approved")]);
+  expect(await ask("GET", "/v1/submissions")).toEqual([]);
+
+  const url = `/v1/submissions/${(await apply(NOSY)).saved[0].submission}/dry-run`;
+  expect(await ask("GET", url, undefined, approver)).toMatchObject({ name: "f", played: 1, same: 0 });
+  expect((await request("GET", url, undefined, stranger)).status).toBe(404);
+  expect(
+    (await request("POST", "/v1/drafts/dry-run", { source: `name: g\n${NOSY}`, from: "f" }, stranger)).status,
+  ).toBe(403);
+});

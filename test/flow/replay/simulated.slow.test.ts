@@ -1,0 +1,57 @@
+import { expect, test, vi } from "vitest";
+import { Run } from "../../../src/engine/state.ts";
+import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
+import { differenceOf } from "../../../src/flow/replay/compare.ts";
+import { Recording } from "../../../src/flow/replay/recording.ts";
+import { Replay } from "../../../src/flow/replay/replay.ts";
+import { LOCAL_SETTINGS } from "../../../src/flow/values/settings.ts";
+import { Auditor } from "../../simulation/auditor.ts";
+import { openLibrary } from "../../simulation/library.ts";
+import { simulate } from "../../simulation/world.ts";
+
+/** The last three have servers whose clocks differ, and a timeout that meets the run's own. */
+const SEEDS = [...Array.from({ length: 80 }, (_, at) => at + 1), 142, 301, 357];
+
+test("whatever crashes and operators did to a run, its own text plays it the same, after each of its commits", async () => {
+  const library = await openLibrary();
+  const runs = new Map();
+  const recordings: Recording[] = [];
+  const { committed } = Auditor.prototype;
+  vi.spyOn(Auditor.prototype, "committed").mockImplementation(function (transaction, replaced) {
+    for (const { head, attempts, journal } of transaction.changes) {
+      if (head.after.dialect !== "flow") continue;
+      const known = runs.get(head.after.id) ?? { attempts: new Map(), journal: [], definition: head.after.definition };
+      runs.set(head.after.id, known);
+      for (const { after } of attempts) known.attempts.set(after.seq, after);
+      known.journal.push(...journal);
+      const run = new Run(head.after);
+      run.apply({ head: undefined, attempts: [...known.attempts.values()].sort((a, b) => a.seq - b.seq) });
+      // A run that was migrated has followed more than one text.
+      if (known.definition === head.after.definition)
+        recordings.push(new Recording(run, [...known.journal], known.journal.at(-1).at));
+    }
+    return committed.call(this, transaction, replaced);
+  });
+
+  const [differences, events] = [[], new Set()];
+  for (const seed of SEEDS) {
+    runs.clear();
+    await simulate(library, seed);
+    for (const recording of recordings.splice(0)) {
+      const { flow: name, definition } = recording.head;
+      const graph = library.graphs.get(library.definitions.get(definition));
+      const flow = { ...graph.flow, graph };
+      const stage = { before: flow, after: flow, limits: DEFAULT_LIMITS, settings: LOCAL_SETTINGS, hosts: [] };
+      const replay = new Replay(recording, { ...stage, flowOf: async () => undefined });
+      await replay.play();
+      const told = recording.journal.map(
+        ({ type, attempt, at }) => `${type} ${attempt ?? ""} +${at - recording.head.createdAt}`,
+      );
+      const text = differenceOf(replay)?.text;
+      if (text) differences.push(`seed ${seed}, ${name}: ${text} (${told.join(", ")})`);
+      for (const { type } of recording.journal) events.add(type);
+    }
+  }
+  expect(differences.slice(0, 10)).toEqual([]);
+  expect([...events]).toEqual(expect.arrayContaining(["cancel", "control", "childEnded", "grant", "pause", "wake"]));
+}, 120_000);
