@@ -4,6 +4,17 @@ import type { RunView } from "./state.ts";
 /** The index of the scope that a `finally` runs in, under its attempt or under the run. */
 export const CLEANUP = -1;
 
+/** The index of the scope that an undo's tasks run in, under the attempt that they take back. */
+export const UNDO = -2;
+
+export function isCleanupScope({ index }: Token): boolean {
+  return index === CLEANUP || index === UNDO;
+}
+
+export function undoToken(parent: number): Token {
+  return { parent, index: UNDO, split: 0, branch: 0 };
+}
+
 export function cleanupToken(parent: number): Token {
   return { parent, index: CLEANUP, split: 0, branch: 0 };
 }
@@ -11,7 +22,7 @@ export function cleanupToken(parent: number): Token {
 /** Such a token goes on while all else in the run is being canceled. */
 export function isCleaningUp(run: RunView, token: Token): boolean {
   const container = run.attempt(token.parent);
-  return token.index === CLEANUP || (container !== undefined && isCleaningUp(run, container.token));
+  return isCleanupScope(token) || (container !== undefined && isCleaningUp(run, container.token));
 }
 
 /** Adds the failures of a `finally` that has ended. They turn a success into a failure, and are never hidden. */

@@ -1,4 +1,4 @@
-import { CLEANUP } from "./cleanup.ts";
+import { isCleanupScope } from "./cleanup.ts";
 import type { Internals } from "./internals.ts";
 import type { StepView } from "./kind.ts";
 import type { Attempt } from "./run.ts";
@@ -12,7 +12,7 @@ export function enclosing(step: StepView, attempt: Attempt): (Attempt | 0)[] {
     found.push(split);
     token = split.token;
   }
-  if (token.index === CLEANUP) return found;
+  if (isCleanupScope(token)) return found;
   const container = step.attempt(token.parent);
   return [...found, ...(container ? enclosing(step, container) : [0 as const])];
 }

@@ -7,8 +7,10 @@ import {
   ROOT_TOKEN,
   type RunHead,
   type Token,
+  type Undo,
 } from "./run.ts";
-import { ATTEMPT_MEMORY, endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
+import { ATTEMPT_MEMORY, endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey, workKey } from "./state.ts";
+import { newer, type UndoList, UndoLists } from "./undo-lists.ts";
 
 /** A full run must still be able to clean up. */
 const CLEANUP_MARGIN = 1.1;
@@ -25,6 +27,8 @@ export class Draft extends RunView {
   private readonly index = new Map<string, number>();
   /** By scope: the attempts that took a token in this step, and how many tokens it gained. */
   private readonly scopes = new Map<string, { took: number[]; gained: number }>();
+  /** Of the undos that this step has changed. */
+  private undoLists: UndoLists | undefined;
 
   constructor(protected readonly base: Run) {
     super();
@@ -93,6 +97,20 @@ export class Draft extends RunView {
     return copy;
   }
 
+  setUndo(found: Attempt, undo: Undo | undefined): void {
+    const attempt = this.edit(found);
+    const before = attempt.undo === this.base.attempt(found.seq)?.undo ? undefined : { ...attempt };
+    attempt.undo = undo;
+    this.undoLists ??= new UndoLists();
+    this.undoLists.put(this, attempt, before);
+    if (undo?.work && attempt.seq > (this.latestAtWork(undo.work)?.seq ?? 0))
+      this.index.set(workKey(undo.work), attempt.seq);
+  }
+
+  newestUndo(list: UndoList, below = Number.POSITIVE_INFINITY): Attempt | undefined {
+    return newer(this.undoLists?.newest(this, list, below), this.base.undoLists?.newest(this, list, below));
+  }
+
   editHead(): MutableHead {
     if (this.head === this.base.head) this.head = { ...this.head };
     return this.head;
@@ -131,7 +149,7 @@ export class Draft extends RunView {
   }
 
   hasTokens(): boolean {
-    return this.countHolders(ROOT_TOKEN) + this.countHolders(cleanupToken(0)) > 0;
+    return this.countHolders(ROOT_TOKEN) + this.countHolders(cleanupToken(0)) > 0 || !!this.head.stopping?.isUndoing;
   }
 
   countHolders(token: Token): number {

@@ -43,7 +43,10 @@ export type RunEvent =
   /** The call started nothing, since a run with its key exists. */
   | { type: "childFound"; attempt: number; child: string; existing: string }
   /** For another namespace, the outcome `isMasked`, and no masks go with it. */
-  | { type: "childEnded"; attempt: number; child: string; outcome: Outcome; isMasked?: boolean };
+  | { type: "childEnded"; attempt: number; child: string; outcome: Outcome; isMasked?: boolean; undos?: CalledUndos };
+
+/** That a run has undos left. One that succeeded could carry them out, and any other says what went wrong. */
+export type CalledUndos = { error?: string };
 
 /** Asks for a run of another flow. */
 export interface Call {

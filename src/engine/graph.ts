@@ -39,6 +39,8 @@ export interface Graph {
   deadline?(head: RunHead): Deadline | undefined;
   /** Has the last word on how the run ends, its output included. It is asked before what is still open is canceled. */
   conclude(step: StepContext, outcome: Outcome): Outcome;
+  /** May add to the error of a run that has just ended, before anyone is told. */
+  amend?(step: StepContext): void;
   /** Is told that the run has been started, although it may yet wait for its lock. */
   started?(step: StepContext): void;
   /** Is told that the run has ended. */
@@ -78,6 +80,8 @@ export interface Revival {
   clearsOutput?: boolean;
   /** The run only asks for its lock again, and is sent this command once it has it. */
   afterLock?: JsonObject;
+  /** No token comes back. The run carries out the undos that are left, or for a reason all, and ends again. */
+  undos?: { reason?: string };
   /** Their count of retries goes up, although no new attempt is made. */
   countRetry?: Attempt[];
   resetClaims?: Attempt[];

@@ -23,6 +23,8 @@ export interface Internals extends Draft, Omit<ControlContext, keyof Draft> {
   catchUp(attempt: Attempt | undefined): void;
   /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
   takeRoom(payload: Json, replaced?: Json): string | undefined;
+  /** Goes on with the undo of this attempt, after its task that has just ended. */
+  goOnUndoing(seq: number, last?: Attempt): void;
   /** Puts work at the end of the step's agenda. */
   later(attempt: Attempt | undefined, work: () => void): void;
   /** Does work whose exception fails the run. */

@@ -32,7 +32,10 @@ export interface StepView extends RunView {
 
 /** What a kind may say about an attempt. Its status, its times and its token are for the engine to change. */
 export type AttemptChanges = Partial<
-  Pick<Attempt, "input" | "output" | "error" | "lock" | "rate" | "delayMs" | "dueAt" | "state" | "job" | "isSecret">
+  Pick<
+    Attempt,
+    "input" | "output" | "error" | "lock" | "rate" | "delayMs" | "dueAt" | "state" | "job" | "isSecret" | "child"
+  >
 >;
 
 /** What kinds and a graph's hooks may ask of the engine during a step. */
@@ -98,6 +101,8 @@ export interface Node {
   readonly priority?: number;
   /** The first task of what runs after each attempt that has entered, however it ended, before its token moves. */
   readonly finally?: Node;
+  /** What takes an attempt back, when a scope around it fails. */
+  readonly undo?: Undoing;
   /** An attempt is late this long after it entered. */
   readonly warnAfterMs?: number;
   /** How long a worker that has claimed it may be silent. Its `deadline` enforces that. */
@@ -116,6 +121,15 @@ export interface Node {
   secretsOf?(outcome: Outcome): Json;
   /** Asked again whenever the attempt changes. */
   deadline?(open: Attempt, run: RunView): Deadline | undefined;
+}
+
+export interface Undoing {
+  /** They have no edges. Each runs after the one before, however that ended. */
+  readonly tasks: readonly Node[];
+  /** For a call: runs after those, and has the called run carry out its undos. */
+  readonly called?: Node;
+  /** Names the attempt's work, and gives the same for every try of it. */
+  workOf(step: StepView, attempt: Attempt): string;
 }
 
 export interface Deadline {

@@ -1,5 +1,6 @@
+import type { Json } from "../expressions/json.ts";
 import { EVERYTHING, type Mask } from "../expressions/mask.ts";
-import type { Attempt, Job, RunHead } from "./run.ts";
+import type { Attempt, Job, RunHead, Undo } from "./run.ts";
 
 /** Each new one makes the run's mask anew, so a run that makes a new text from a secret for each item would crawl. */
 const MAX_MASKS = 256;
@@ -11,7 +12,7 @@ const PLACE = new Set([
   ...["id", "dialect", "definition", "flow", "trigger", "parent", "awaitedBy", "forgotten", "status", "cause"],
   ...["rate", "waits"],
   ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills", "alertOf"],
-  ...["migrations", "formerNames", "replaced", "outdated"],
+  ...["migrations", "formerNames", "replaced", "outdated", "rewound"],
   ...["due", "rerunOf", "acknowledged"],
 ]);
 
@@ -20,10 +21,18 @@ export function maskedRecord<T extends Partial<RunHead> | Partial<Attempt>>(reco
   let masked = record;
   for (const [field, value] of Object.entries(record)) {
     if (PLACE.has(field) || (typeof value === "number" && field !== "input" && field !== "output")) continue;
-    const shown = field === "masks" ? undefined : field === "job" ? maskedJob(value, mask) : mask.json(value);
+    const shown = field === "masks" ? undefined : (IN_PART[field] ?? whole)(value as never, mask);
     if (shown !== value) masked = { ...masked, [field]: shown };
   }
   return masked;
+}
+
+const whole = (value: Json, mask: Mask): Json => mask.json(value);
+const IN_PART: Record<string, (value: never, mask: Mask) => unknown> = { job: maskedJob, undo: maskedUndo };
+
+function maskedUndo(undo: Undo | undefined, mask: Mask): Undo | undefined {
+  const called = mask.json(undo?.called);
+  return undo && called !== undo.called ? { ...undo, called } : undo;
 }
 
 /** All of a job but its handle says where it stands. */

@@ -8,11 +8,13 @@ import type { RunView } from "./state.ts";
 export function goesOnInside(step: StepView, ended: Attempt): boolean {
   const { kind, finally: cleanup } = step.nodeOf(ended);
   if (ended.outdated || ended.replaced) return false;
+  // Its own undo has taken back the whole.
+  if (ended.undo?.work !== undefined && ended.undo.state !== "owed") return false;
   return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);
 }
 
 /** The same token's attempt before this one. */
-export function before(step: StepView, { from, token }: Attempt): Attempt | undefined {
+export function before(step: RunView, { from, token }: Attempt): Attempt | undefined {
   return from === token.parent || from === token.split ? undefined : step.attempt(from);
 }
 
@@ -25,6 +27,13 @@ export function culpritOf(step: StepView, last: Attempt): Attempt {
     if (at.status === "failed" && at.exit === "moved") return culpritOf(step, at);
   }
   return last;
+}
+
+/** The earliest attempt on a token's way whose work has been undone, given the one that it ended at. */
+export function firstUndone(step: RunView, last: Attempt): Attempt | undefined {
+  let first: Attempt | undefined;
+  for (let at = step.head.undos && last; at; at = before(step, at)) if (at.isUndone) first = at;
+  return first;
 }
 
 /** The containers that were being repaired when the run ended. All else in it is done. */

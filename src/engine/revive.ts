@@ -2,7 +2,7 @@ import type { Revival } from "./graph.ts";
 import type { Internals } from "./internals.ts";
 import type { Node } from "./kind.ts";
 import { leaveLines, waitsFor } from "./lines.ts";
-import { before, culpritOf, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
+import { before, culpritOf, firstUndone, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
 import { begin, leave } from "./routing.ts";
 import {
   type Attempt,
@@ -15,6 +15,8 @@ import {
   type Way,
 } from "./run.ts";
 import { conclude } from "./run-ending.ts";
+import { undoAgain } from "./undo.ts";
+import { outcomeBeforeUndos } from "./undo-state.ts";
 
 // Making an attempt can fail the run again, so that comes last.
 const WAYS: Way[] = ["remove", "countRetry", "resetClaims", "reopen", "follow", "reenter", "moveOn", "tryAgain"];
@@ -22,6 +24,7 @@ const WAYS: Way[] = ["remove", "countRetry", "resetClaims", "reopen", "follow", 
 /** The one way to put tokens back, for every dialect. A run that has no token by the end of the step ends once more. */
 export function revive(turn: Internals, revival: Revival): void {
   const head = turn.editHead();
+  if (revival.undos && hasEnded(head.status)) undoAgain(turn, outcomeBeforeUndos(head), revival.undos.reason);
   head.resumedAt = turn.nowMs;
   head.acknowledged = undefined;
   if (hasEnded(head.status)) {
@@ -120,6 +123,9 @@ function placeRootToken(turn: Internals, from: NonNullable<Revival["from"]>): vo
     head.lock &&= { ...head.lock, stage: undefined };
     begin(turn);
     if (from === "new run") Object.assign(head, { createdAt: turn.nowMs, resumedAt: undefined, output: null });
+  } else if (last && firstUndone(turn, last)) {
+    for (const attempt of unfinished) turn.edit(attempt).reviving = undefined;
+    putBack(turn, last);
   } else if (unfinished.length > 0) for (const attempt of unfinished) goOnInside(turn, attempt, "repair");
   else if (last) putBack(turn, last);
   else begin(turn);
@@ -185,19 +191,44 @@ function goOnInside(turn: Internals, ended: Attempt, reviving: "retry" | "repair
 export function putBack(turn: Internals, last: Attempt): "own" | "side" | undefined {
   // A token that was put back before it may have failed the run.
   if (turn.head.stopping) return undefined;
-  if (last.status === "succeeded") {
+  const undone = firstUndone(turn, last);
+  if (last.status === "succeeded" && !undone) {
     const isCutShort = last.exit === "dropped";
     if (isCutShort) moveOn(turn, last);
     const hasSide = putSidesBack(turn, last);
     if (isCutShort) return "own";
     return hasSide ? "side" : undefined;
   }
-  const culprit = culpritOf(turn, last);
+  const failed = last.status === "succeeded" ? last : culpritOf(turn, last);
+  const culprit = undone && undone.seq <= failed.seq ? undone : failed;
+  // Expressions see only a task's latest attempt, so an earlier round of a loop cannot be opened again.
+  const isEarlierRound = culprit === undone && turn.latestOfToken(culprit.task, culprit.token)?.seq !== culprit.seq;
+  const goesOn = goesOnInside(turn, culprit) && !isEarlierRound;
+  if (culprit === undone) rewind(turn, last, culprit, goesOn);
   turn.edit(last).exit = turn.edit(culprit).exit = "retried";
-  if (goesOnInside(turn, culprit)) goOnInside(turn, culprit, "retry");
+  if (goesOn) goOnInside(turn, culprit, "retry");
   else startOver(turn, turn.nodeOf(culprit), culprit.token, culprit.seq);
   putSidesBack(turn, before(turn, culprit));
   return "own";
+}
+
+/** Has a token count its visits and successes as it did when it came to the attempt, so that its work keeps its keys. */
+function rewind(turn: Internals, last: Attempt, undone: Attempt, isReopened: boolean): void {
+  turn.edit(undone).isUndone = undefined;
+  for (let at: Attempt | undefined = last; at && at.seq >= undone.seq; at = before(turn, at)) {
+    const latest = turn.edit(turn.latestOfToken(at.task, at.token) ?? at);
+    const isKept = isReopened && at.seq === undone.seq;
+    latest.rewound = isKept ? undefined : { visits: at.visit - 1, successes: at.successes ?? 0 };
+  }
+  const { undos } = turn.head;
+  // Other items and branches keep what they have set.
+  if (undos?.vars && !isReopened && isInSequence(turn, undone))
+    Object.assign(turn.editHead(), { vars: undos.vars, undos: { ...undos, vars: undefined } });
+}
+
+function isInSequence(turn: Internals, { token }: Attempt): boolean {
+  const around = turn.around(token);
+  return !around || (token.split === 0 && !turn.nodeOf(around).kind.keepsParts && isInSequence(turn, around));
 }
 
 /** Looks at each split that a token came through, from the given attempt back. */

@@ -1,3 +1,4 @@
+import { UNDO } from "./cleanup.ts";
 import { holdIfInLine } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import type { Edge } from "./kind.ts";
@@ -5,13 +6,16 @@ import { joinLine } from "./lines.ts";
 import {
   type Attempt,
   type AttemptStatus,
+  CANCELED,
   type Exit,
   type MutableAttempt,
   outcomeOf,
   ROOT_TOKEN,
+  type Scope,
   type Token,
 } from "./run.ts";
 import { conclude, endRun } from "./run-ending.ts";
+import { nextUndoTask, undoNextIn } from "./undo.ts";
 
 // Where a token goes between tasks.
 
@@ -106,9 +110,31 @@ export function endToken(turn: Internals, last: Attempt, exit: Exit): void {
   // The scope's result is its own sequence's, never that of a side branch which outlived it.
   const result = turn.lastOf({ ...token, split: 0, branch: 0 }) ?? last;
   turn.later(undefined, () => {
-    if (token.parent) turn.resume(turn.attempt(token.parent), { type: "scopeEnded", last: result });
+    if (token.index === UNDO) goOnUndoing(turn, token.parent, last);
+    else if (token.parent) endScope(turn, token, result);
     else conclude(turn, outcomeOf(result));
   });
+}
+
+/** A group or an item that has not succeeded ends only once what it did has been undone. */
+function endScope(turn: Internals, scope: Scope, last: Attempt): void {
+  const container = turn.attempt(scope.parent);
+  if (turn.head.undos) turn.catchUp(container);
+  const { status } = turn.attempt(scope.parent)?.stopping?.outcome ?? last;
+  if (status === "succeeded" || !undoNextIn(turn, scope)) turn.resume(container, { type: "scopeEnded", last });
+}
+
+export function goOnUndoing(turn: Internals, seq: number, ended: Attempt | undefined): void {
+  const scope = nextUndoTask(turn, turn.attempt(seq) as Attempt, ended);
+  if (!scope) return;
+  if (scope.parent === 0) {
+    const head = turn.editHead();
+    head.stopping &&= { ...head.stopping, isUndoing: false };
+    conclude(turn, CANCELED);
+    return;
+  }
+  const last = turn.lastOf({ ...scope, split: 0, branch: 0 });
+  if (last && !undoNextIn(turn, scope)) turn.resume(turn.attempt(scope.parent), { type: "scopeEnded", last });
 }
 
 function accepts({ on }: Edge, status: AttemptStatus): boolean {

@@ -52,6 +52,8 @@ export interface Token {
   readonly branch: number;
 }
 
+export type Scope = Pick<Token, "parent" | "index">;
+
 export const ROOT_TOKEN: Token = { parent: 0, index: 0, split: 0, branch: 0 };
 
 /** The first token of a container's item or round. */
@@ -112,6 +114,25 @@ export function newJob({ queue, rate, executor, server, handle, retryAfterMs }: 
   return { queue, rate, executor, server, handle, retryAfterMs };
 }
 
+/** That an attempt's work can be taken back, and how far that has come. */
+export type Undo = {
+  state: "owed" | "going" | "done" | "failed";
+  /** Counts up in the order in which the run's work ended. */
+  order: number;
+  /** The run's latest attempt at that time. */
+  lastSeq: number;
+  /** Set if its own undo tasks are to run. All tries of one piece of work share it. */
+  work?: string;
+  /** The last attempt at that work that had been undone before this one. */
+  undone?: number;
+  /** Nobody knows how the work ended. */
+  isUnknown?: true;
+  /** Set while the run that it called has undos left. With `error`, they have failed there. */
+  called?: { error?: string };
+  /** The scope that carries it out. */
+  by?: Scope;
+};
+
 /** A time during which a hold stopped the clock of an attempt or a run. The last one may not have ended. */
 type Standstill = { from: number; to?: number };
 
@@ -164,6 +185,11 @@ export class MutableAttempt {
   stopping: { outcome: Outcome; drop: boolean } | undefined;
   /** Set while its `finally` runs: how its own work ended. */
   cleaning: Outcome | undefined;
+  undo: Undo | undefined;
+  /** Its success, or one inside it, has been taken back by a scope around it. So a retry goes back to it. */
+  isUndone: true | undefined;
+  /** Set once a retry has gone back to before it: what the token had counted at this task by that point. */
+  rewound: { visits: number; successes: number } | undefined;
   /** When it was found to be taking longer than it should. */
   lateAt: number | undefined;
   /** Set while it waits to go on from where it failed. In a `repair`, its token has moved on before and will not again. */
@@ -242,6 +268,19 @@ export interface RevivalPlan {
   from?: "failure" | "trigger" | "new run";
 }
 
+interface Stopping {
+  outcome: Outcome;
+  force: boolean;
+  isCleaning?: boolean;
+  cascades?: true;
+  /** One of the undos that the run itself carries out is under way. */
+  isUndoing?: boolean;
+  /** It goes again only for its undos, so it has had its `finally` and its alerts. */
+  hasEndedBefore?: true;
+  /** The undos that have failed are tried again, from before this order. */
+  undosBelow?: number;
+}
+
 /** A run apart from its attempts. */
 export class MutableHead {
   readonly id: string;
@@ -307,8 +346,13 @@ export class MutableHead {
   cause: Cause | undefined;
   /** Some of its work was given up on, and may still be going. */
   hasUnconfirmedStop: boolean | undefined;
-  /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
-  stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean; cascades?: true } | undefined;
+  /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every undo and `finally`. */
+  stopping: Stopping | undefined;
+  /**
+   * Set once an attempt has an `Undo`: how many have had one, the variables as they were at the oldest that is owed if
+   * they have changed since, and the last part of the run's error if that names undos.
+   */
+  undos: { count: number; vars?: Readonly<JsonObject>; error?: string } | undefined;
   /** The attempts after this one have yet to be told of a cancel, pause or resume. A revival is finished first. */
   sweep: { after: number; dueAt: number; revival?: RevivalPlan } | undefined;
   /** A command that brings the run back, kept until the run has its lock again. */
@@ -364,7 +408,7 @@ export function outcomeOf(ended: Attempt | RunHead): Outcome {
 
 /** How often a token has succeeded at a task, given its latest attempt there. */
 export function successesThrough(latest: Attempt | undefined): number {
-  return (latest?.successes ?? 0) + Number(latest?.status === "succeeded");
+  return latest?.rewound?.successes ?? (latest?.successes ?? 0) + Number(latest?.status === "succeeded");
 }
 
 export function newAttempt(place: Place, nowMs: number): Attempt {

@@ -2,6 +2,7 @@ import type { Json } from "../expressions/json.ts";
 import { gain, measure } from "../expressions/limits.ts";
 import type { Step } from "./events.ts";
 import { type Attempt, hasEnded, type RunHead, type Token } from "./run.ts";
+import { type UndoList, UndoLists } from "./undo-lists.ts";
 
 export function scopeKey(token: Token): string {
   return token.parent === 0 && token.index === 0 ? "" : `${token.parent}.${token.index}`;
@@ -14,6 +15,10 @@ function tokenKey(token: Token): string {
 /** The keys under which an attempt is the answer until a later one replaces it. */
 export function keysOf({ task, token }: Attempt): string[] {
   return [`*|${task}`, `${scopeKey(token)}|${task}`, `${tokenKey(token)}|${task}`];
+}
+
+export function workKey(work: string): string {
+  return `undo|${work}|`;
 }
 
 export function endKeyOf({ exit, token }: Attempt): string | undefined {
@@ -41,6 +46,19 @@ export abstract class RunView {
   /** In order of creation. This alone takes time in a large run. */
   abstract allAttempts(): Attempt[];
   protected abstract find(key: string): Attempt | undefined;
+  /** The attempt in that list whose work ended last, or last before the given order. */
+  abstract newestUndo(list: UndoList, below?: number): Attempt | undefined;
+
+  /** The latest attempt that has an undo for this work. */
+  latestAtWork(work: string): Attempt | undefined {
+    return this.find(workKey(work));
+  }
+
+  /** The number of the last attempt at this work whose undo has begun. */
+  lastUndone(work: string): number | undefined {
+    const latest = this.latestAtWork(work);
+    return latest?.undo?.state === "owed" ? latest.undo.undone : latest?.seq;
+  }
 
   /** The task's latest attempt anywhere in the run. */
   latest(task: string): Attempt | undefined {
@@ -98,6 +116,8 @@ export class Run extends RunView {
   readonly index = new Map<string, number>();
   /** By scope, the attempts that hold a token. */
   readonly holders = new Map<string, Set<number>>();
+  /** Made with the first undo, so that other runs do not pay for it. */
+  undoLists: UndoLists | undefined;
 
   constructor(head: RunHead) {
     super();
@@ -116,6 +136,10 @@ export class Run extends RunView {
 
   protected find(key: string): Attempt | undefined {
     return this.attempts.get(this.index.get(key) ?? 0);
+  }
+
+  newestUndo(list: UndoList, below = Number.POSITIVE_INFINITY): Attempt | undefined {
+    return this.undoLists?.newest(this, list, below);
   }
 
   /** New attempts must come in order of creation. */
@@ -150,6 +174,7 @@ export class Run extends RunView {
     const kept = [...this.attempts.values()];
     for (const table of [this.attempts, this.index, this.holders]) table.clear();
     this.unsettled = 0;
+    this.undoLists = undefined;
     const { received } = this;
     this.bytes = this.memory = 0;
     this.countHead(this.head, undefined);
@@ -163,6 +188,7 @@ export class Run extends RunView {
     this.count(after.extra, before?.extra);
     this.count(after.error, before?.error);
     this.count(after.masks, before?.masks);
+    this.count(after.undos?.vars, before?.undos?.vars);
   }
 
   private countAttempt(after: Attempt | undefined, before: Attempt | undefined): void {
@@ -200,10 +226,18 @@ export class Run extends RunView {
     const endKey = endKeyOf(attempt);
     if (endKey !== undefined) this.index.set(endKey, attempt.seq);
     else if (before?.exit && this.lastOf(attempt.token) === attempt) this.index.delete(tokenKey(attempt.token));
+    if (attempt.undo !== before?.undo) this.putUndo(attempt, before);
 
     const scope = scopeKey(attempt.token);
     if (attempt.exit !== undefined) this.dropHolder(attempt);
     else this.holders.set(scope, (this.holders.get(scope) ?? new Set<number>()).add(attempt.seq));
+  }
+
+  private putUndo(attempt: Attempt, before: Attempt | undefined): void {
+    this.undoLists ??= new UndoLists();
+    this.undoLists.put(this, attempt, before);
+    const key = attempt.undo?.work && workKey(attempt.undo.work);
+    if (key) this.index.set(key, Math.max(attempt.seq, this.index.get(key) ?? 0));
   }
 
   private dropHolder({ seq, token }: Attempt): void {

@@ -12,7 +12,10 @@ import { endRun, tellEnded } from "./run-ending.ts";
 import { outOfMemory, type Run } from "./state.ts";
 import { sweep } from "./sweep.ts";
 import { endClaim, Turn } from "./turn.ts";
+import { hearOfUndos, noteCalledUndos } from "./undo-calls.ts";
 import { warnAt } from "./wake-times.ts";
+
+const HEARD_AFTER_END = new Set(["control", "await", "childEnded"]);
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, heldSince?: HeldSince): Step {
@@ -20,7 +23,7 @@ export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, hel
   if (event.type === "acknowledge") return acknowledge(run, event.by, nowMs);
   if (event.type === "migrate") return migrate(graph, run, event.migration, nowMs, heldSince);
   const turn = new Turn(graph, run, nowMs, heldSince);
-  const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
+  const isHeard = !hasEnded(run.head.status) || HEARD_AFTER_END.has(event.type);
   // Payloads take room before they are kept. This is for all else that a run holds, such as errors.
   if (run.memory > run.maxMemory && event.type !== "cancel")
     turn.later(undefined, () => endRun(turn, { status: "failed", error: outOfMemory(run.maxMemory), final: true }));
@@ -29,7 +32,7 @@ export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, hel
   const left = event.type === "cancel" && event.leftBy;
   if (!left) return result;
   const isNeedless = ({ to, body }: Message): boolean =>
-    body.type === "childEnded" && to === left.run && body.attempt === left.attempt;
+    body.type === "childEnded" && !body.undos && to === left.run && body.attempt === left.attempt;
   return { ...result, messages: result.messages.filter((message) => !isNeedless(message)) };
 }
 
@@ -92,7 +95,9 @@ function handle(
     default: {
       const attempt = turn.attempt(event.attempt);
       // A worker whose lease ran out may still report. Only an open attempt moves a token.
-      if (attempt && !hasEnded(attempt.status)) handleOpen(turn, attempt, event);
+      const isOpen = attempt && !hasEnded(attempt.status) && !hasEnded(turn.head.status);
+      if (attempt && event.type === "childEnded" && (!isOpen || attempt.cleaning)) hearOfUndos(turn, attempt, event);
+      else if (isOpen) handleOpen(turn, attempt, event);
     }
   }
 }
@@ -226,7 +231,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
     case "childEnded":
       // Only a child that never started has no output.
       if (event.outcome.output === undefined) attempt.child = undefined;
-      turn.resume(attempt, event);
+      turn.resume(attempt, { type: "childEnded", outcome: noteCalledUndos(turn, attempt, event) });
   }
 }
 

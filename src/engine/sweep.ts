@@ -1,4 +1,4 @@
-import { CLEANUP } from "./cleanup.ts";
+import { isCleanupScope } from "./cleanup.ts";
 import { followHold } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import { leave } from "./routing.ts";
@@ -52,7 +52,7 @@ function isCanceled(turn: Internals, { token }: Attempt): boolean {
   if (turn.head.stopping?.force) return true;
   const outer = turn.around(token);
   if (token.split && outer) return turn.nodeOf(outer).kind.cancels?.(outer, token.branch) || isCanceled(turn, outer);
-  if (token.index === CLEANUP) return false;
+  if (isCleanupScope(token)) return false;
   if (!outer) return turn.head.stopping !== undefined;
   const isOver = hasEnded(outer.status) && !turn.head.sweep?.revival;
   return Boolean(outer.stopping || outer.cleaning) || isOver || isCanceled(turn, outer);

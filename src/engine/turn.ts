@@ -13,7 +13,7 @@ import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
 import { prepareAnew } from "./migration/prepare-anew.ts";
 import { putBack, revive } from "./revive.ts";
-import { endToken, leave } from "./routing.ts";
+import { endToken, goOnUndoing, leave } from "./routing.ts";
 import {
   type Attempt,
   type HeldSince,
@@ -32,6 +32,7 @@ import { endRun, messageOf } from "./run-ending.ts";
 import { withClockGoing } from "./standstills.ts";
 import { outOfMemory, type Run } from "./state.ts";
 import { cancelAll, catchUp, unpark } from "./sweep.ts";
+import { owe, undoNextIn } from "./undo.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
 
 /** In the sandbox's units. A step that has done this much parks its tokens, so that it cannot hold up other runs. */
@@ -118,7 +119,9 @@ export class Turn extends Draft implements Internals {
     const problem = payloadProblem("The size or depth of the variables", vars, this.limits);
     if (problem) throw new RangeError(problem);
     this.measuredBytes += weigh(vars);
-    this.editHead().vars = vars;
+    const head = this.editHead();
+    if (head.undos && !head.undos.vars) head.undos = { ...head.undos, vars: head.vars };
+    head.vars = vars;
   }
 
   hide(value: Json): void {
@@ -192,6 +195,10 @@ export class Turn extends Draft implements Internals {
     leave(this, this.edit(attempt));
   }
 
+  goOnUndoing(seq: number, last?: Attempt): void {
+    goOnUndoing(this, seq, last);
+  }
+
   putBack(last: Attempt): "own" | "side" | undefined {
     return putBack(this, last);
   }
@@ -249,7 +256,7 @@ export class Turn extends Draft implements Internals {
       this.stepOver(this.edit(latest));
       return;
     }
-    const visit = retry?.of.visit ?? (latest?.visit ?? 0) + 1;
+    const visit = retry?.of.visit ?? (latest?.rewound?.visits ?? latest?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = new MutableAttempt(
       { seq: ++this.lastSeq, task: node.name, token, from, visit, retries },
@@ -321,8 +328,15 @@ export class Turn extends Draft implements Internals {
     if (current?.enteredAt === undefined || hasEnded(current.status)) return;
     const attempt = this.edit(current);
     if (!attempt.cleaning) this.guard(attempt, () => this.nodeOf(attempt).kind.resume?.(this, attempt, cue));
-    else if (cue.type === "scopeEnded" && cue.last.token.index === CLEANUP)
-      this.close(attempt, afterCleanup(this, attempt.seq, attempt.cleaning));
+    else if (cue.type === "scopeEnded" && this.countHolders(cleanupToken(attempt.seq)) === 0)
+      this.closeAfterCleanup(attempt, attempt.cleaning);
+  }
+
+  private closeAfterCleanup(attempt: MutableAttempt, own: Outcome): void {
+    const outcome = afterCleanup(this, attempt.seq, own);
+    // A group may fail only now, by its `finally`.
+    const undoes = outcome.status !== "succeeded" && !this.nodeOf(attempt).kind.keepsParts;
+    if (!undoes || !undoNextIn(this, scopeToken(attempt, 0))) this.close(attempt, outcome);
   }
 
   finish(open: Attempt, given: Outcome): void {
@@ -340,6 +354,7 @@ export class Turn extends Draft implements Internals {
     if (!problem && given.files) attempt.files = given.files;
     attempt.dueAt = undefined;
     endClaim(attempt);
+    if (attempt.enteredAt !== undefined) owe(this, attempt, decided, !problem);
     const cleanup =
       attempt.enteredAt === undefined || this.head.stopping?.force ? undefined : this.nodeOf(attempt).finally;
     if (!cleanup) {

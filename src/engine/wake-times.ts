@@ -1,4 +1,4 @@
-import { CLEANUP } from "./cleanup.ts";
+import { isCleanupScope } from "./cleanup.ts";
 import type { Graph } from "./graph.ts";
 import type { Node, StepView } from "./kind.ts";
 import { type Attempt, hasEnded, type RunHead } from "./run.ts";
@@ -38,7 +38,7 @@ export function isOverdue(step: StepView, attempt: Attempt): boolean {
   const hasPassed = (deadline?: { atMs: number }): boolean => deadline !== undefined && deadline.atMs <= step.nowMs;
   const open = [attempt, ...step.splitsAbove(attempt.token)].filter((at) => at.status === "running" && !at.cleaning);
   if (open.some((at) => hasPassed(step.nodeOf(at).deadline?.(at, step)))) return true;
-  if (attempt.token.index === CLEANUP) return false;
+  if (isCleanupScope(attempt.token)) return false;
   const container = step.attempt(attempt.token.parent);
   return container ? isOverdue(step, container) : hasPassed(step.runDeadline());
 }

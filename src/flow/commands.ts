@@ -10,6 +10,8 @@ export type Command =
   | { op: "retry"; from?: string; items?: boolean; item?: number; path?: ItemPath }
   /** From the parent, which is being retried and waits for this run again. */
   | { op: "resume" }
+  /** Tries again the undos that failed or were skipped. From the run that called it, it also undoes a success. */
+  | { op: "undo"; caller?: string }
   /** In an ended run, counts a failed attempt as done, so that a retry goes on after it. */
   | { op: "excuse"; attempt: number; resolved: Resolution; output: Json }
   | { op: "signal"; name: string; data: Json }

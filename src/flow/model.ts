@@ -28,7 +28,7 @@ export function isFlowGraph(graph: Graph): graph is FlowGraph {
   return "taskOf" in graph;
 }
 
-/** The tasks of one level: the flow's own, a container's or a `finally`. */
+/** The tasks of one level: the flow's own, a container's, a `finally` or an `undo`. */
 export interface Body {
   tasks: ReadonlyMap<string, Task>;
   /** Where a token that enters it goes. */
@@ -40,9 +40,10 @@ export interface Task {
   key: Field;
   field: Field;
   verb: string | undefined;
-  /** The tasks inside it, and those of its `finally`. */
+  /** The tasks inside it, and those of its `finally` and its `undo`. */
   body: Body | undefined;
   cleanup: Body | undefined;
+  undo: Body | undefined;
   halves: Node[] | undefined;
   lock: Evaluate<Lock> | undefined;
   rate: Evaluate<Rate> | undefined;

@@ -2,7 +2,7 @@ import type { Body, FlowGraph, Task } from "./model.ts";
 
 const cache = new WeakMap<FlowGraph, Map<Task, string>>();
 
-/** Every task of a flow with its full name: `outer.inner`, `task.finally.undo`, or `finally.undo` for the flow's own. */
+/** Every task of a flow with its full name: `outer.inner`, `task.undo.refund`, `task.finally.drop`, or `finally.drop` for the flow's own. */
 export function fullNames(graph: FlowGraph): ReadonlyMap<Task, string> {
   const known = cache.get(graph);
   if (known) return known;
@@ -12,6 +12,7 @@ export function fullNames(graph: FlowGraph): ReadonlyMap<Task, string> {
       names.set(task, prefix + name);
       add(task.body?.tasks, `${prefix}${name}.`);
       add(task.cleanup?.tasks, `${prefix}${name}.finally.`);
+      add(task.undo?.tasks, `${prefix}${name}.undo.`);
     }
   };
   add(graph.tasks, "");

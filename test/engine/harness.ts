@@ -136,6 +136,7 @@ class World {
   retry(how = {}) {
     const attempts = this.attempts;
     for (const table of [this.run.attempts, this.run.index, this.run.holders]) table.clear();
+    this.run.undoLists = undefined;
     this.run.apply({ head: this.head, attempts });
     return this.send({ type: "control", command: { op: "retry", ...how } });
   }

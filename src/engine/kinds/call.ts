@@ -99,3 +99,24 @@ export function callKind(
     cancel: (step, attempt) => !wait || CALLED.of(attempt).isShared || cancelChild(step, attempt),
   };
 }
+
+/** Runs under a call, and sends its run the command to carry out its undos. undo-calls.ts takes the answer. */
+export function undoCallKind(commandFrom: (caller: string) => JsonObject): Kind {
+  function ask(step: StepContext, attempt: Attempt): void {
+    const call = step.attempt(attempt.token.parent) as Attempt;
+    CALLED.set(step, attempt, { namespace: calledNamespace(call) });
+    step.update(attempt, { child: call.child });
+    const caller = { run: step.head.id, attempt: attempt.seq };
+    step.send(call.child ?? "", { type: "control", command: commandFrom(caller.run), caller });
+  }
+  return {
+    enter: ask,
+    // Only a run that is missing answers this attempt itself.
+    resume: (step, attempt, cue) =>
+      cue.type === "childEnded" ? step.finish(attempt, cue.outcome) : ask(step, attempt),
+    cancel(step, attempt) {
+      cancelChild(step, attempt);
+      return true;
+    },
+  };
+}

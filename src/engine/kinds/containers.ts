@@ -1,6 +1,7 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Evaluate, Kind, Node, StepContext } from "../kind.ts";
+import { firstUndone } from "../retry-point.ts";
 import { type Attempt, CANCELED, type Outcome, outcomeOf, scopeToken, type Token } from "../run.ts";
 import type { RunView } from "../state.ts";
 import { KindState } from "./kind-state.ts";
@@ -113,7 +114,7 @@ export function countItemsAhead(run: RunView, each: Attempt): number {
   const { next, only } = progressOf(each);
   return itemsOf(each).filter((_, index) => {
     const last = run.lastOf(scopeToken(each, index));
-    const isDone = last?.status === "succeeded" && last.exit !== "dropped";
+    const isDone = last?.status === "succeeded" && last.exit !== "dropped" && !firstUndone(run, last);
     return index >= next && !isDone && (last?.status !== "failed" || (only ?? index) === index);
   }).length;
 }

@@ -1,6 +1,7 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { Edge, Kind, Node, StepContext } from "../kind.ts";
+import type { Edge, Kind, Node, StepContext, StepView } from "../kind.ts";
+import { firstUndone } from "../retry-point.ts";
 import { type Attempt, CANCELED, type Outcome, outcomeOf } from "../run.ts";
 import { KindState } from "./kind-state.ts";
 
@@ -121,16 +122,18 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
     TALLY.set(step, split, { open: open + Number(counts && isOpen), arrived: arrived + Number(isEmpty) });
   }
 
+  function branchEnds(step: StepView, split: Attempt): { last: Attempt; isSide: boolean }[] {
+    return branches.flatMap(({ counts }, branch) => {
+      const last = step.lastOf({ ...split.token, split: split.seq, branch });
+      return last ? { last, isSide: !counts } : [];
+    });
+  }
+
   return {
     enter,
     waitsFor,
     cancels,
-
-    branchEnds: (step, split) =>
-      branches.flatMap(({ counts }, branch) => {
-        const last = step.lastOf({ ...split.token, split: split.seq, branch });
-        return last ? { last, isSide: !counts } : [];
-      }),
+    branchEnds,
 
     resume(step, split, cue) {
       if (cue.type === "due") begin(step, split, TALLY.of(split).ahead ?? []);
@@ -170,13 +173,17 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
         enter(step, split);
         return;
       }
-      // The branches that had arrived stay counted.
-      const { arrived, ahead } = TALLY.of(split);
+      // The branches that had arrived stay counted, unless they have been undone.
+      const undone = branchEnds(step, split).filter(
+        ({ last, isSide }) => !isSide && reachedJoin(last) && last.status === "succeeded" && firstUndone(step, last),
+      );
+      const { ahead } = TALLY.of(split);
+      const arrived = TALLY.of(split).arrived - undone.length;
       const [hasEnough, neverBegun] = [need !== undefined && arrived >= need, new Set(ahead)];
       const isWanted = (branch: number): boolean =>
         (neverBegun.has(branch) || step.lastOf({ ...split.token, split: split.seq, branch }) !== undefined) &&
         !(waitsFor(branch) && hasEnough);
-      TALLY.set(step, split, { open: 0, failed: 0, canceled: undefined });
+      TALLY.set(step, split, { open: 0, arrived, failed: 0, canceled: undefined });
       begin(step, split, [...branches.keys()].filter(isWanted));
     },
 

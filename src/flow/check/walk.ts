@@ -96,6 +96,7 @@ export class Walk {
     if (hasTimeout(task) || task.cleanup || (isLeaf && !NEVER_FAIL.has(task.verb ?? "")))
       this.move(state, task, "failed", place);
     this.enterCleanup(task.cleanup, state);
+    this.enterCleanup(task.undo, state);
   }
 
   private split(state: State): void {

@@ -34,13 +34,26 @@ export class Bodies {
 
   /** Each task is followed by the next however it ended, so that one failure does not leave the rest undone. */
   *cleanup(section: Field, inner?: Body): Sliced<Body> {
-    const body = yield* this.within(section, { beside: inner && new Set(inner.tasks.keys()) });
+    const body = yield* this.sequence("finally", section, inner);
     const list = [...body.tasks.values()];
-    for (const [index, { node, verb, key }] of list.entries()) {
+    for (const [index, { node }] of list.entries()) {
       const next = list[index + 1]?.node;
       node.edges = next ? [{ on: "completed", to: next }] : [];
+    }
+    return body;
+  }
+
+  *undo(section: Field, inner?: Body): Sliced<Body> {
+    if (section.form === "map" && section.entries.size === 0) section.report("task.missing", "Add a task here.");
+    return yield* this.sequence("undo", section, inner);
+  }
+
+  private *sequence(word: string, section: Field, inner: Body | undefined): Sliced<Body> {
+    const body = yield* this.within(section, { beside: inner && new Set(inner.tasks.keys()) });
+    for (const { verb, key, undo } of body.tasks.values()) {
       if (verb === "split" || verb === "join")
-        key.report("finally.split", `"finally" has no edges. Put the ${verb} in a group.`);
+        key.report("finally.split", `"${word}" has no edges. Put the ${verb} in a group.`);
+      if (undo) key.report("undo.unreachable", `Nothing undoes the tasks of "${word}". Put "${key.text}" in a group.`);
     }
     return body;
   }

@@ -1,10 +1,11 @@
-import { CLEANUP } from "../../engine/cleanup.ts";
+import { CLEANUP, UNDO } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Evaluate, StepContext } from "../../engine/kind.ts";
 import type { Outline } from "../../engine/migration/outline.ts";
 import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
 import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
+import { isCalledRun } from "../../engine/undo-state.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
@@ -40,11 +41,12 @@ export function* compileGraph(
 
   function bodyAt({ parent, index }: Token, run: RunView): Body | undefined {
     const container = run.attempt(parent);
-    const owner = container ? taskOf(container, run) : { body: top, cleanup };
+    const owner = container ? taskOf(container, run) : { body: top, cleanup, undo: undefined };
+    if (index === UNDO) return owner.undo;
     return index === CLEANUP ? owner.cleanup : owner.body;
   }
   function taskOf(attempt: Attempt, run: RunView): Task {
-    const { task, token } = (isHalf(attempt) && run.attempt(attempt.token.parent)) || attempt;
+    const { task, token } = ((isHalf(attempt) || isCalledRun(attempt)) && run.attempt(attempt.token.parent)) || attempt;
     const known = bodyAt(token, run)?.tasks.get(task);
     return found(known ?? (run.head.migrations && removedTask(attempt, root)), "task", task);
   }
@@ -64,6 +66,7 @@ export function* compileGraph(
     edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
     nodeOf(attempt, run) {
       const { node, halves } = taskOf(attempt, run);
+      if (isCalledRun(attempt)) return found(node.undo?.called, "call", node.name);
       return halves?.find(({ name }) => name === attempt.task) ?? node;
     },
     vars: firstVars,
@@ -92,7 +95,7 @@ export function* compileGraph(
       if (isSecretRun(step.head)) step.hide(output);
       return { ...outcome, output };
     },
-    ended: showFailedCleanups,
+    amend: showFailedCleanups,
   };
   return graph;
 }

@@ -2,6 +2,7 @@ import type { Choice, Explainer, OwnWait, Verdict } from "../../engine/explainer
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
 import type { Attempt, AttemptStatus } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
+import { isCalledRun } from "../../engine/undo-state.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { type Link, type Task, verbOf } from "../model.ts";
 import { firedOf } from "../values/fired.ts";
@@ -23,7 +24,7 @@ export function flowExplainer(
     cause: (head) => (head.rerunOf ? undefined : firedOf(head).cause),
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     edges(from, choice, run) {
-      if (from && isHalf(from)) return [];
+      if (from && (isHalf(from) || isCalledRun(from))) return [];
       const task = from && taskOf(from, run);
       const links = (task ? task.links : firstLinks.get(run.head.trigger)) ?? [];
       const isSplit = task?.verb === "split";

@@ -24,7 +24,7 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
     report(url, databaseRefusal(text, guard));
   }
   function checkTasks(body: Pick<Body, "tasks"> | undefined): void {
-    for (const { field, body: inside, cleanup } of body?.tasks.values() ?? []) {
+    for (const { field, body: inside, cleanup, undo } of body?.tasks.values() ?? []) {
       if (!field.get("agent")) refuse(field.get("run"), "command");
       for (const [, side] of field.get("copy")?.pairs() ?? []) if (!side.get("agent")) refuse(side, "copy");
       checkHttp(field.get("http")?.main("url"));
@@ -32,6 +32,7 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
       refuse(field.get("mail")?.get("from"), "sender");
       checkTasks(inside);
       checkTasks(cleanup);
+      checkTasks(undo);
     }
   }
   checkTasks(graph);

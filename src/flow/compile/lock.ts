@@ -1,6 +1,6 @@
 import type { Evaluate, StepView } from "../../engine/kind.ts";
 import { LOCK_PREFIX, shownLockName } from "../../engine/lock-names.ts";
-import type { Lock, Token } from "../../engine/run.ts";
+import { hasEnded, type Lock, type Token } from "../../engine/run.ts";
 import { asNumber } from "../../expressions/json.ts";
 import { about, aloneOrInMap, COUNT, type Shape, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
@@ -28,8 +28,8 @@ export function readLock(field: Field | undefined, values: Values): Evaluate<Loc
 
 function countHeldAround(step: StepView, token: Token, name: string): number {
   const around = step.around(token);
-  const { lock } = around ?? step.head;
-  // A split's does not count, since a side branch outlives it and then gets its turn.
-  const isHeld = lock?.name === name && lock.stage === "held" && token.split === 0;
+  const { lock, status } = around ?? step.head;
+  // A split's does not count, since a side branch outlives it and then gets its turn. An undo may outlive any.
+  const isHeld = lock?.name === name && lock.stage === "held" && token.split === 0 && !hasEnded(status);
   return Number(isHeld) + (around ? countHeldAround(step, around.token, name) : 0);
 }

@@ -22,6 +22,7 @@ import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Entry, Field } from "../read/field.ts";
 import { sealedKind } from "../values/sealing.ts";
 import { secretsOf, withSecrecy } from "../values/secret-output.ts";
+import { workOf } from "../values/task-key.ts";
 import { readRetry, retryShape } from "../verbs/retry-policy.ts";
 import { VERBS } from "../verbs/table.ts";
 import { type Behaviour, type Context, MISTAKEN, type Verb } from "../verbs/verb.ts";
@@ -47,6 +48,7 @@ export function guardKeys(task: Shape): Keys {
 function commonKeys(task: Shape): Keys {
   return {
     ...guardKeys(task),
+    undo: about("Tasks that take it back, if the run or a group or item around it fails.", mapOf(task, NAME)),
     description: about("What it is for.", TEXT),
     secret: about("Its output is a secret: later tasks get it, and no view or log shows it.", BOOLEAN),
     retry: about("Tries a failed attempt again.", retryShape()),
@@ -75,6 +77,7 @@ interface Levels {
   readonly context: Context;
   container(tasks: Field | undefined, edges: Field | undefined, item: string | undefined): Sliced<Body>;
   cleanup(tasks: Field, inner?: Body): Sliced<Body>;
+  undo(tasks: Field, inner?: Body): Sliced<Body>;
 }
 
 export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<Task> {
@@ -88,6 +91,9 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
   const policyFor = readRetry(field.get("retry"), context.values);
   const section = field.get("finally");
   const cleanup = section && (yield* levels.cleanup(section, verb === "group" ? body : undefined));
+  const written = field.get("undo");
+  const undo = written && (yield* levels.undo(written, verb === "group" ? body : undefined));
+  const undoTasks = Array.from(undo?.tasks.values() ?? [], ({ node }) => node);
   const lines = {
     lock: readLock(field.get("lock"), context.values),
     rate: readRate(field.get("rate"), context.values),
@@ -102,6 +108,7 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     kind: withEmptyOutput(withSecrecy(behaviour.kind, isSecret), lines),
     secretsOf: (outcome) => secretsOf(verb, outcome),
     finally: cleanup?.first,
+    undo: (undo ?? behaviour.undoCalled) && { tasks: undoTasks, called: behaviour.undoCalled, workOf },
     warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
     reportsFailure: behaviour.reportsFailure,
     edges: [],
@@ -115,7 +122,7 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
-  return { key, field, verb, node, ...lines, links: [], body, cleanup };
+  return { key, field, verb, node, ...lines, links: [], body, cleanup, undo };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {

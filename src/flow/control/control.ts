@@ -5,6 +5,7 @@ import { waitsFor } from "../../engine/lines.ts";
 import { type Attempt, hasEnded, ROOT_TOKEN } from "../../engine/run.ts";
 import { tellEnded } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
+import { hasUndosLeft } from "../../engine/undo-state.ts";
 import type { Command, ItemPath } from "../commands.ts";
 import type { Body, FlowGraph } from "../model.ts";
 import { renewKeys } from "../values/task-key.ts";
@@ -19,7 +20,16 @@ export function control(step: ControlContext, command: Command, tasks: Body["tas
   else if (command.op === "excuse") {
     const failed = step.attempt(command.attempt);
     if (failed) step.excuse(failed, command.resolved, command.output);
-  } else retry(step, command, tasks);
+  } else if (command.op === "undo") undo(step, command);
+  else retry(step, command, tasks);
+}
+
+function undo(step: ControlContext, command: Extract<Command, { op: "undo" }>): void {
+  const { status, lock, stopping } = step.head;
+  const undos = { reason: command.caller && `The calling run ${command.caller} had it undone` };
+  if (hasEnded(status)) step.revive({ undos, afterLock: lock && command });
+  // The command comes a second time, once the run has its lock again.
+  else if (stopping?.hasEndedBefore && lock?.stage === "held") step.revive({ undos });
 }
 
 function retry(
@@ -28,8 +38,9 @@ function retry(
   tasks: Body["tasks"],
 ): void {
   const { status, lock, parent } = step.head;
-  if (command.op === "resume" && status === "succeeded" && parent) tellEnded(step, parent);
-  const isNew = hasEnded(status) && !(command.op === "resume" && status === "succeeded");
+  const staysEnded = command.op === "resume" && hasEnded(status) && (status === "succeeded" || hasUndosLeft(step));
+  if (staysEnded && parent) tellEnded(step, parent);
+  const isNew = hasEnded(status) && !staysEnded;
   // The command comes a second time, once the run has its lock again.
   const hasLockBack = !hasEnded(status) && !step.hasTokens() && lock?.stage === "held" && !waitsFor(step.head);
   if (!isNew && !hasLockBack) return;

@@ -1,5 +1,5 @@
 import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
-import { CLEANUP } from "../../engine/cleanup.ts";
+import { isCleanupScope } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
@@ -64,7 +64,7 @@ class History {
 
   endsInside(around: Attempt): Attempt[] {
     const isEnd = (part: Attempt): boolean => this.step.lastOf(part.token) === part;
-    return this.partsOf(around).filter((part) => part.token.index !== CLEANUP && isEnd(part));
+    return this.partsOf(around).filter((part) => !isCleanupScope(part.token) && isEnd(part));
   }
 
   /** Whether a retry of only this item of a top-level `each` leaves the attempt alone. */

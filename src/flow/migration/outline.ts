@@ -1,4 +1,4 @@
-import { CLEANUP } from "../../engine/cleanup.ts";
+import { CLEANUP, UNDO } from "../../engine/cleanup.ts";
 import type { Level, Outline, TaskOutline, Way } from "../../engine/migration/outline.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
@@ -49,8 +49,9 @@ export function outlineFlow(graph: FlowGraph, root: Field, references: Values["r
     const asked = own.flatMap(([key, part]) => (POLICIES.has(key) ? [] : [key, textOf(part)]));
     const levels = new Map<number, Level>();
     if (body) levels.set(0, outlineLevel(body, visible, isSecret));
-    if (task.cleanup)
-      levels.set(CLEANUP, outlineLevel(task.cleanup, body ? [body.tasks, ...visible] : visible, isInSecret));
+    const beside = body ? [body.tasks, ...visible] : visible;
+    if (task.cleanup) levels.set(CLEANUP, outlineLevel(task.cleanup, beside, isInSecret));
+    if (task.undo) levels.set(UNDO, outlineLevel(task.undo, beside, isInSecret));
     return {
       id: names.get(task) ?? "",
       name: task.node.name,

@@ -8,5 +8,5 @@ export function removedTask({ task: name, replaced }: Attempt, { source }: Field
   const field = new Field(source, 0, { form: "scalar", text: name, value: name });
   const node = { name, kind: REMOVED, edges: [], reportsFailure: replaced?.type === "fail" };
   const parts = { body: undefined, cleanup: undefined, halves: undefined, lock: undefined, rate: undefined };
-  return { ...parts, key: field, field, verb: replaced?.type, links: [], node };
+  return { ...parts, key: field, field, verb: replaced?.type, undo: undefined, links: [], node };
 }

@@ -1,5 +1,5 @@
 import { SECRET_NAME } from "../../access/secrets.ts";
-import { CLEANUP } from "../../engine/cleanup.ts";
+import { isCleanupScope, UNDO } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, ROOT_TOKEN, type Token } from "../../engine/run.ts";
@@ -12,6 +12,7 @@ import { firedOf, TRIGGER_MEMBERS, type TriggerKindAndZone, timeOf, triggerFacts
 import { noteSetting } from "./settings.ts";
 import { taskKey } from "./task-key.ts";
 
+const WORK_PER_LOOK = 20;
 const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
 const TASK_MEMBERS = new Set(["status", "output", "error", "files"]);
 const OWN_MEMBERS = new Set(["key"]);
@@ -23,7 +24,7 @@ export interface Level {
   readonly tasks: ReadonlySet<string>;
   /** What the level's `each` calls its item. */
   readonly item?: string;
-  /** For the `finally` of a group: the group's tasks. */
+  /** For the `finally` or `undo` of a group: the group's tasks. */
   readonly beside?: ReadonlySet<string>;
 }
 
@@ -55,12 +56,40 @@ function outerToken(step: StepView, token: Token): Token {
   return step.attempt(token.parent)?.token ?? ROOT_TOKEN;
 }
 
-function findTask(step: StepView, token: Token, level: Level | undefined, name: string): Attempt | undefined {
+/** In an undo, `undone` is the attempt that it takes back, or the container at this level that holds that. */
+function findTask(
+  step: StepView,
+  token: Token,
+  level: Level | undefined,
+  name: string,
+  undone?: Attempt,
+): Attempt | undefined {
   if (!level) return undefined;
-  if (level.tasks.has(name))
-    return (token.split ? step.latestOfToken(name, token) : undefined) ?? step.latestInScope(name, token);
-  if (level.beside?.has(name) && token.index === CLEANUP) return step.latestInScope(name, { ...token, index: 0 });
-  return findTask(step, outerToken(step, token), level.outer, name);
+  if (level.tasks.has(name)) {
+    const latest = (token.split ? step.latestOfToken(name, token) : undefined) ?? step.latestInScope(name, token);
+    return undone && latest && latest.seq > undone.seq ? (seenBy(step, undone, name) ?? latest) : latest;
+  }
+  if (level.beside?.has(name) && isCleanupScope(token)) return step.latestInScope(name, { ...token, index: 0 });
+  const around = undone || token.index === UNDO ? step.attempt(token.parent) : undefined;
+  return findTask(step, outerToken(step, token), level.outer, name, around);
+}
+
+/** The task's last attempt on the way that led to this one, which may be that itself. */
+function seenBy(step: StepView, attempt: Attempt, name: string, stop = attempt.token.parent): Attempt | undefined {
+  for (let at: Attempt | undefined = attempt; at && at.seq !== stop; at = step.attempt(at.from)) {
+    step.work += WORK_PER_LOOK;
+    if (at.task === name) return at;
+    for (const { last } of step.nodeOf(at).kind.branchEnds?.(step, at) ?? []) {
+      const found = seenBy(step, last, name, at.seq);
+      if (found) return found;
+    }
+  }
+  return undefined;
+}
+
+function isInUndoOf(step: StepView, token: Token, undone: Attempt): boolean {
+  const around = step.attempt(token.parent);
+  return !!around && (around.seq === undone.seq ? token.index === UNDO : isInUndoOf(step, around.token, undone));
 }
 
 function findItem(step: StepView, token: Token, level: Level | undefined, name: string): Json | undefined {
@@ -189,7 +218,8 @@ export class Scope {
       // A task's `finally` sees how the task itself ended.
       const ending = attempt?.cleaning ?? attempt;
       if (!attempt || !ending) return undefined;
-      const { output, files } = attempt;
+      const { files, undo } = attempt;
+      const output = undo?.isUnknown && isInUndoOf(step, token, attempt) ? null : attempt.output;
       return { status: ending.status, output, error: ending.error ?? null, ...(files && { files }) };
     };
     return (root, key) => {

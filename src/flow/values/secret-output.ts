@@ -1,4 +1,4 @@
-import { CLEANUP } from "../../engine/cleanup.ts";
+import { isCleanupScope } from "../../engine/cleanup.ts";
 import type { Kind, StepView } from "../../engine/kind.ts";
 import type { Attempt, Outcome, RunHead } from "../../engine/run.ts";
 import { isObject, type Json, member } from "../../expressions/json.ts";
@@ -14,7 +14,7 @@ export function isSecretRun({ extra }: RunHead): boolean {
 function isInSecret(step: StepView, { token }: Attempt): boolean {
   const container = step.attempt(token.parent);
   if (!container) return isSecretRun(step.head);
-  return token.index === CLEANUP ? isInSecret(step, container) : container.isSecret === true;
+  return isCleanupScope(token) ? isInSecret(step, container) : container.isSecret === true;
 }
 
 /** Marks the attempts of a task that has `secret: true`, or that is inside one. */

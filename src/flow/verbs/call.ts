@@ -1,13 +1,16 @@
 import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import type { Call } from "../../engine/events.ts";
-import type { Hook } from "../../engine/kind.ts";
-import { callKind } from "../../engine/kinds/call.ts";
+import type { Hook, Node } from "../../engine/kind.ts";
+import { callKind, undoCallKind } from "../../engine/kinds/call.ts";
 import { NAMESPACE_NAME } from "../../engine/namespace.ts";
+import { CALLED_RUN } from "../../engine/undo-state.ts";
 import { about, aloneOrInMap, BOOLEAN, OBJECT, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
 import { ALERTED, alertedChain } from "../values/fired.ts";
 import { isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
+
+const UNDO_CALLED: Node = { name: CALLED_RUN, edges: [], kind: undoCallKind((caller) => ({ op: "undo", caller })) };
 
 export const call: Verb = {
   shape: () =>
@@ -49,7 +52,7 @@ export const call: Verb = {
         extra: chain && { fired: { chain: [ALERTED] } },
       };
     };
-    return { kind: callKind(request, waits, { goOn: RESUME }) };
+    return { kind: callKind(request, waits, { goOn: RESUME }), undoCalled: waits ? UNDO_CALLED : undefined };
   },
 };
 

@@ -44,6 +44,8 @@ export interface Behaviour {
   joins?: string;
   /** The attempts that a copy makes inside itself. */
   halves?: Node[];
+  /** Has the run that it called carry out its undos. */
+  undoCalled?: Node;
   reportsFailure?: boolean;
   /** Applies beside the task's `timeout`. */
   leaseMs?: number;

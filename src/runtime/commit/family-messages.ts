@@ -40,10 +40,11 @@ export function placeInFamily(
 
 /**
  * Whether a run exists for a message's sender. Across namespaces, only a call ties two runs together: the caller can cancel
- * the run that it waits for, and hears of its end.
+ * the run that it waits for, hears of its end, and can have it undone.
  */
 export function reaches({ id, namespace = DEFAULT_NAMESPACE, body }: StoredMessage, recipient: RunHead): boolean {
   if (namespace === recipient.namespace || body.type === "childEnded") return true;
+  const isAllowed = body.type === "cancel" || (body.type === "control" && body.command.op === "undo");
   // A message's id begins with its sender's.
-  return body.type === "cancel" && (recipient.awaitedBy ?? []).some(({ run }) => id.startsWith(`${run} `));
+  return isAllowed && (recipient.awaitedBy ?? []).some(({ run }) => id.startsWith(`${run} `));
 }

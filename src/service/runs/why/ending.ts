@@ -1,4 +1,4 @@
-import { CLEANUP } from "../../../engine/cleanup.ts";
+import { isCleanupScope } from "../../../engine/cleanup.ts";
 import { type Attempt, ROOT_TOKEN } from "../../../engine/run.ts";
 import type { Run } from "../../../engine/state.ts";
 import type { JournalEntry } from "../../../store/run-records.ts";
@@ -57,7 +57,7 @@ function lastingFailures(run: Run): Attempt[] {
 function innermost(outer: Attempt, blamed: Attempt[]): Attempt {
   const inner = blamed.find(({ seq, token, exit, error }) => {
     if (seq === outer.from) return error === outer.error && blamed.some((branch) => branch.token.split === seq);
-    return exit !== "moved" && token.index !== CLEANUP && (token.parent === outer.seq || token.split === outer.seq);
+    return exit !== "moved" && !isCleanupScope(token) && (token.parent === outer.seq || token.split === outer.seq);
   });
   const others = blamed.filter((attempt) => attempt !== outer);
   return inner ? innermost(inner, others) : outer;
