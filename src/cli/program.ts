@@ -18,6 +18,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   check: async () => (await import("./commands/check.ts")).check,
   graph: async () => (await import("./commands/graph.ts")).graph,
   test: async () => (await import("./commands/test.ts")).test,
+  types: async () => (await import("./commands/types.ts")).types,
   completion: async () => (await import("./commands/completion.ts")).completion,
   serve: async () => (await import("./commands/serve.ts")).serve,
   agent: async () => (await import("./commands/agent.ts")).agent,

@@ -1,6 +1,8 @@
 // The calls of the API. Each group is implemented by a file in calls/.
+import type { FlowName, QueueName, RunId, Start, Work } from "./flow-types.ts";
 import type { Answers, Json, JsonObject, Requests } from "./shapes.ts";
 import type {
+  RunFilter as AnyRunFilter,
   ChangedRuns,
   FileReference,
   FlowSource,
@@ -8,39 +10,51 @@ import type {
   LoadedFlow,
   LogEntry,
   MatchingOptions,
+  MockFunction,
+  MockOptions,
   Moment,
   Namespace,
   PageOptions,
   Run,
   RunFile,
-  RunFilter,
   RunOrPlan,
   RunSummary,
-  StartOptions,
   StopOptions,
-  Worker,
-  WorkFunction,
-  WorkOptions,
 } from "./types.ts";
 
 /** What a route takes, but for the fields that a call has as arguments, or fills in itself. */
 type Options<At extends keyof Requests, Others extends string = "id"> = Omit<Requests[At], Others>;
 type DryOptions<At extends keyof Requests, IsDry> = Options<At, "id" | "dryRun"> & { dryRun?: IsDry };
+type RunFilter = AnyRunFilter<FlowName>;
 type AnswerOptions = Options<"POST /v1/runs/:id/approve", "id" | "textFields">;
 
 export interface Baton extends FlowCalls, RunCalls, AdminCalls {
   /** Where it is served, unless it is embedded without `listen`. */
   readonly url: string | undefined;
   /** Serves a queue's tasks until it is stopped. Resolves once the queue has been polled. */
-  work<Input = JsonObject>(queue: string, perform: WorkFunction<Input>, options?: WorkOptions): Promise<Worker>;
+  work: Work;
   /** Resolves once the run has ended, however it did. The signal ends the wait, and not the run. */
-  wait<Output = Json>(run: string, options?: { signal?: AbortSignal }): Promise<Run<Output>>;
+  wait<Output = Json>(run: RunId<Output> | string, options?: { signal?: AbortSignal }): Promise<Run<Output>>;
   /** Streams a file of the run. A worker gives its `task.id` in place of the run's, for a file in its input. */
   download(run: string, file: FileReference): AsyncIterable<Uint8Array>;
   /** Gives a reference for this program to pass within an hour, in an input, a signal or a task's output. */
   upload(name: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<FileReference>;
   /** Stops the workers and ends the waits. Nothing of Baton then keeps the process alive. */
   close(options?: StopOptions): Promise<void>;
+}
+
+/** Its clock moves only during `wait` and `advance`, and never while a worker's function or a mock is running. */
+export interface TestBaton extends Baton {
+  now(): Date;
+  /** Moves the clock on, as by `30d` or some milliseconds. It resolves once all that was due by then has happened. */
+  advance(duration: string | number): Promise<void>;
+  /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail` or `copy` task, from now on. */
+  mock<Input = JsonObject>(
+    flow: FlowName,
+    task: string,
+    answer: MockFunction<Input>,
+    options?: MockOptions,
+  ): Promise<void>;
 }
 
 export interface FlowCalls {
@@ -69,13 +83,13 @@ export interface FlowCalls {
     trigger: string,
     options?: { count?: number },
   ): Promise<Answers["GET /v1/triggers/:flow/:trigger"]>;
-  enableTrigger(flow: string, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
-  disableTrigger(flow: string, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
+  enableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
+  disableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
   /** Fires the event of an entry in the record that has `canFireAgain`. */
-  fireAgain(flow: string, trigger: string, entry: number): Promise<Answers["POST /v1/triggers/:flow/:trigger/fire"]>;
+  fireAgain(flow: FlowName, trigger: string, entry: number): Promise<Answers["POST /v1/triggers/:flow/:trigger/fire"]>;
   /** Puts a schedule's past times in line. `from` and `to` are in the schedule's zone. */
   backfill(
-    flow: string,
+    flow: FlowName,
     trigger: string,
     options: Options<"POST /v1/triggers/:flow/:trigger/backfill", "flow" | "trigger">,
   ): Promise<Answers["POST /v1/triggers/:flow/:trigger/backfill"]>;
@@ -93,8 +107,8 @@ export interface FlowCalls {
 
 export interface RunCalls {
   /** Resolves once the run is on disk. */
-  start(flow: string, input?: object, options?: StartOptions): Promise<Run>;
-  get<Output = Json>(run: string): Promise<Run<Output>>;
+  start: Start;
+  get<Output = Json>(run: RunId<Output> | string): Promise<Run<Output>>;
   /** Newest first. */
   runs(filter?: RunFilter & PageOptions): Promise<RunSummary[]>;
   countRuns(filter?: RunFilter): Promise<number>;
@@ -177,8 +191,8 @@ export interface AdminCalls {
   release(options?: { flow?: string }): Promise<Holds>;
   holds(): Promise<Holds>;
   queues(): Promise<Answers["GET /v1/queues"]>;
-  pauseQueue(queue: string): Promise<Answers["POST /v1/queues/pause"]>;
-  resumeQueue(queue: string): Promise<Answers["POST /v1/queues/resume"]>;
+  pauseQueue(queue: QueueName): Promise<Answers["POST /v1/queues/pause"]>;
+  resumeQueue(queue: QueueName): Promise<Answers["POST /v1/queues/resume"]>;
   locks(): Promise<Answers["GET /v1/locks"]>;
   /** Its holder goes on without it. `run` says which, if it has several. */
   breakLock(name: string, options?: Options<"POST /v1/locks/break", "name">): Promise<Answers["POST /v1/locks/break"]>;

@@ -24,9 +24,8 @@ export function adminIn({ namespace }: FlowNeeds): Principal {
   return { ...ADMIN, namespace, namespaces: "all", hasKey: true };
 }
 
-/** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
-export function directCalls(needs: Parts, log: Logger): Ask<CommonRoute> {
-  const caller = adminIn(needs);
+/** Calls the operations with the same checks as a request over HTTP gets. */
+export function directCalls(needs: Parts, caller: Principal, log: Logger): Ask<CommonRoute> {
   return async (at, request, signal) => {
     demandNamespace(needs.catalog);
     const operation: Bound<Parts> = OPERATIONS[at];

@@ -5,10 +5,11 @@ import { DEFAULT_NAMESPACE, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/nam
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
 import { checkInBackground } from "../flow/background/check.ts";
 import { checkAll } from "../flow/compile/checked.ts";
+import type { FlowNeeds } from "../flow/dialect.ts";
 import { withFlows } from "../flow/install.ts";
 import { deploy, deployChecked } from "../flow/operations/deploy.ts";
 import { createDataFolder } from "../server/data-folder.ts";
-import { Host } from "../server/host.ts";
+import { Host, type HostOptions } from "../server/host.ts";
 import { Leases } from "../service/agents/leases.ts";
 import { read as readRequest } from "../service/request.ts";
 import { readFile } from "../service/runs/files.ts";
@@ -46,8 +47,14 @@ const OPTIONS = z.strictObject({
   log: z.custom<Logger>().optional(),
 }) satisfies z.ZodType<OpenOptions>;
 
+interface Embedded extends Transport {
+  needs: FlowNeeds;
+  /** As `ask`, for an admin of this name. */
+  askAs(name: string): Transport["ask"];
+}
+
 /** Has a whole server in this process answer each call, with no socket between. */
-export async function embeddedTransport(options: OpenOptions): Promise<Transport> {
+export async function embeddedTransport(options: OpenOptions, standIns?: HostOptions["standIns"]): Promise<Embedded> {
   const { data: read, error } = OPTIONS.safeParse(options);
   if (error) throw new BatonError("invalid", `The options of open are not valid.\n${z.prettifyError(error)}`);
   const { listen, namespace, log = console, ...settings } = read;
@@ -64,6 +71,7 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
   const host = await Host.open({
     ...settings,
     limits,
+    standIns,
     door: listen && { ...listen, agentLeaseMs: AGENT_LEASE_MS },
     log: { info() {}, warn: (message) => log.warn(message), error: (fault) => log.error(fault) },
   });
@@ -75,13 +83,16 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
   const { isShared } = needs.store;
   // If this fails, the leases still run out.
   if (!isShared) await loseClaims(needs, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
+  const parts = { ...needs, leases: new Leases(host.needs, AGENT_LEASE_MS, (fault) => log.error(fault)) };
 
   return {
     url: host.address?.url,
     log,
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
-    ask: directCalls({ ...needs, leases: new Leases(host.needs, AGENT_LEASE_MS, (fault) => log.error(fault)) }, log),
+    needs,
+    ask: directCalls(parts, adminIn(needs), log),
+    askAs: (name) => directCalls(parts, { ...adminIn(needs), name }, log),
     async consoleLink() {
       if (!listen) throw new BatonError("invalid", 'The console is served only if open is given "listen".');
       return host.consoleLink();

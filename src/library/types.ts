@@ -162,7 +162,8 @@ export type RunFile = FileReference & { task: string; item: number | null; attem
 export type Moment = Date | string;
 
 /** A run must match all that is given. */
-export interface RunFilter extends Pick<Requests["GET /v1/runs/count"], "flow" | "status" | "trigger" | "text"> {
+export interface RunFilter<Name = string> extends Pick<Requests["GET /v1/runs/count"], "status" | "trigger" | "text"> {
+  flow?: Name;
   /** Started at or after. */
   since?: Moment;
   /** Started before. */
@@ -198,3 +199,53 @@ export type ChangedRuns = Answers["POST /v1/runs/retry"];
 
 /** Its `text` is a piece of the output, which need not be one whole line. */
 export type LogEntry = Answers["GET /v1/runs/:id/logs"]["entries"][number];
+
+export interface TestOptions extends Pick<OpenOptions, "limits" | "log"> {
+  /** The clock's first reading. Default: 2030-01-01T00:00:00Z. */
+  start?: Date | string;
+}
+
+/** It is given the task's settings. What it returns is the output, and a throw fails the attempt. */
+export type MockFunction<Input = JsonObject> = (input: Input, task: Task) => unknown;
+
+export interface MockOptions {
+  /** How long each attempt takes on the clock, as in `5m`, or in milliseconds. Default: no time. */
+  takes?: string | number;
+  /** By path, the texts of the files that it keeps. */
+  files?: Record<string, string>;
+}
+
+/** A file or a folder, or several. */
+export type Paths = string | URL | (string | URL)[];
+export type FileOptions = Pick<OpenOptions, "limits" | "log">;
+
+export interface CheckedFlow {
+  file: string;
+  name: string;
+  warnings: Problem[];
+}
+
+export interface TestReport {
+  passed: number;
+  failed: number;
+  cases: { file: string; line: number; name: string; passed: boolean; differences: string[] }[];
+  coverage: {
+    file: string;
+    edges: number;
+    taken: number;
+    neverTaken: { from: string; to: string; on: string; if: string | null; line: number }[];
+  }[];
+}
+
+export interface RestoredBackup {
+  /** Where the replaced store is kept. */
+  kept?: string;
+  /** Why it is not known which keys were revoked and which runs were erased since the backup. */
+  unknown?: string;
+  /** The keys that were revoked since, and stay so. */
+  revoked: string[];
+  /** How many runs were erased since, and are erased again. */
+  erased: number;
+  /** The runs that were going at the backup, and may have done more since. */
+  going: { total: number; runs: string[] };
+}

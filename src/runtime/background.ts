@@ -27,6 +27,10 @@ export class Background {
     this.report = (error) => void (error instanceof RunHeld || report(error));
   }
 
+  get size(): number {
+    return this.running.size;
+  }
+
   /** Lets the work run on its own. Never rejects. */
   start<T>(work: Promise<T>): Promise<T | undefined> {
     const tracked = work.catch((error: unknown) => void this.report(error)).finally(() => this.running.delete(tracked));

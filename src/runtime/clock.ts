@@ -5,6 +5,8 @@ export interface Clock {
   elapsed?(): number;
   /** Returns what cancels it. `lateMs` is how long the process was kept from calling back, as when it was frozen. */
   after(delayMs: number, work: (lateMs?: number) => void): () => void;
+  /** Only a virtual clock has it. It calls back when it is moved to this time, and may jump there. */
+  at?(atMs: number, work: () => void): () => void;
   /** Runs once the input that has already arrived is read, which is what gathers events into a batch. */
   soon(work: () => void): void;
   /** For a clock that keeps itself in step with another. */
@@ -25,6 +27,7 @@ export const STALL_MS = 1000;
  * `briefMs` after less than a stall. Returns what cancels it.
  */
 export function callAt(clock: Clock, atMs: number, work: (lateMs: number) => void, briefMs?: number): () => void {
+  if (clock.at) return clock.at(atMs, () => work(0));
   function sleep(): () => void {
     const leftMs = Math.max(0, atMs - clock.now());
     const delayMs = leftMs > LAST_LOOK_MS ? Math.min(leftMs - LAST_LOOK_MS, LONGEST_SLEEP_MS) : leftMs;
@@ -39,6 +42,11 @@ export function callAt(clock: Clock, atMs: number, work: (lateMs: number) => voi
   }
   let cancel = sleep();
   return () => cancel();
+}
+
+/** Calls back when work for a run or a trigger is due. On a real clock that is after `longestMs` at the latest. */
+export function whenDue(clock: Clock, delayMs: number, longestMs: number, work: () => void): () => void {
+  return clock.at ? clock.at(clock.now() + delayMs, work) : clock.after(Math.min(delayMs, longestMs), work);
 }
 
 /** Resolves after the delay, or as soon as the signal fires. */

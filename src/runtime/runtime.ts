@@ -253,6 +253,17 @@ export class Runtime {
     return this.background.isClosing;
   }
 
+  /** Has an executor serve a queue that has none yet. */
+  serve(queue: string, executor: Executor): void {
+    this.dispatch.add(queue, executor);
+  }
+
+  /** Once all that can be is committed, how many executions, deliveries, timers and sweeps are under way. */
+  async countUnderWay(): Promise<number> {
+    await this.committer.finish();
+    return this.background.size - this.dispatch.queueCount;
+  }
+
   /** What keeps this server from doing its work, if anything. */
   async trouble(): Promise<string | undefined> {
     if (this.isClosing) return "The server is stopping";

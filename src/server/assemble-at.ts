@@ -12,13 +12,13 @@ import { localProcesses } from "./local-processes.ts";
 /** A server's parts on what `--db` names. On a shared store they tell time by the database, as the others there do. */
 export async function assembleAt(
   db: string | undefined,
-  optionsFor: (store: Store) => Omit<AssemblyOptions, "store" | "clock">,
+  optionsFor: (store: Store) => Omit<AssemblyOptions, "store">,
 ): Promise<Assembly> {
   const store = await openStoreAt(db);
   return assemble({
+    clock: store.isShared ? await storeClock(store, steadyClock) : undefined,
     ...optionsFor(store),
     store,
-    clock: store.isShared ? await storeClock(store, steadyClock) : undefined,
     processes: store.isShared ? await localProcesses() : undefined,
   });
 }

@@ -11,7 +11,7 @@ import type { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/folder/flow-folder.ts";
 import { installFlows, withFlows } from "../flow/install.ts";
 import type { RetentionSettings } from "../runtime/timers/retention.ts";
-import type { Assembly } from "../service/assemble.ts";
+import type { Assembly, AssemblyOptions } from "../service/assemble.ts";
 import { serverHold } from "../service/holds/holds.ts";
 import type { Log } from "../service/log.ts";
 import { sweepPieces } from "../service/sweeps.ts";
@@ -41,6 +41,8 @@ export interface HostOptions extends MailSettings, SecretsKeys, Omit<RetentionSe
   recursive?: boolean;
   approvesDefinitions?: boolean;
   sendsTraces?: boolean;
+  /** For a test, in place of the real ones. */
+  standIns?: Pick<AssemblyOptions, "clock" | "uuid" | "executors">;
 }
 
 /** How other processes get in. */
@@ -82,6 +84,7 @@ export class Host {
       executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...dialectExecutors(limits) },
       onError: (error) => log.error(error),
       warn: (message) => log.warn(message),
+      ...options.standIns,
     }));
     needs.store.blobs.bucket = bucket;
     const host = new Host(needs, options);

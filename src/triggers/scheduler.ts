@@ -3,6 +3,7 @@ import { hasEnded } from "../engine/run.ts";
 import { groupBy } from "../expressions/group-by.ts";
 import { inSlices } from "../expressions/slices.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
+import { whenDue } from "../runtime/clock.ts";
 import { Tally } from "../runtime/tally.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
@@ -69,11 +70,16 @@ export class Scheduler {
     return serverOf(this.needs);
   }
 
+  get isBusy(): boolean {
+    return this.state !== "asleep" || this.busy.size > 0;
+  }
+
   /** Open the runtime first. */
   start(): void {
     this.state = "asleep";
     this.wake();
-    this.sources.start();
+    // Files and the like do not keep a virtual clock's time.
+    if (!this.needs.clock.at) this.sources.start();
     this.sweep();
   }
 
@@ -95,9 +101,9 @@ export class Scheduler {
       const { clock, store } = this.needs;
       const untilDueMs = this.state === "asked" ? 0 : wakeAt === undefined ? RETRY_MS : wakeAt - clock.now();
       this.state = "asleep";
-      const delayMs = Math.min(Math.max(0, untilDueMs), LONGEST_SLEEP_MS[store.isShared ? "shared" : "alone"]);
-      if (delayMs === 0) clock.soon(() => this.wake());
-      else if (!this.background.isClosing) this.cancelSleep = clock.after(delayMs, () => this.wake());
+      const longestMs = LONGEST_SLEEP_MS[store.isShared ? "shared" : "alone"];
+      if (untilDueMs <= 0) clock.soon(() => this.wake());
+      else if (!this.background.isClosing) this.cancelSleep = whenDue(clock, untilDueMs, longestMs, () => this.wake());
     });
   }
 

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { ROOT } from "../../scripts/project.js";
@@ -6,6 +6,7 @@ import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { startProcess } from "../support/cli.ts";
 import { deferToSuiteEnd } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
+import { compile } from "./compiler.ts";
 import { embedded, remote, startTask } from "./rig.ts";
 
 const PAGE = readFileSync(join(ROOT, "docs/typescript.md"), "utf8");
@@ -29,36 +30,17 @@ await baton.work<{ n: number }>("q", ({ m }) => ({ m }));
 // @ts-expect-error
 (await baton.wait<{ n: number }>("id")).output.n;
 `;
-const COMPILER = { strict: true, skipLibCheck: false, module: "nodenext", lib: ["es2022"], types: ["node"] };
 
 const defer = deferToSuiteEnd();
 let cwd: string;
 let compiled: unknown;
 
-// The compiler sees the declarations alone, so that a type from anywhere else is an error.
 beforeAll(async () => {
-  const project = tempFolder(
-    {
-      "tsconfig.json": JSON.stringify({ compilerOptions: COMPILER }),
-      "package.json": '{ "type": "module" }',
-      "misuse.ts": MISUSE,
-      ...Object.fromEntries(EXAMPLES.map(({ name, source }) => [`${name}.ts`, source])),
-    },
-    defer,
-  );
-  const installed = join(project, "node_modules/baton-engine");
-  cpSync(join(ROOT, "dist/library"), join(installed, "dist/library"), {
-    recursive: true,
-    filter: (file) => !file.endsWith(".js"),
-  });
-  cpSync(join(ROOT, "package.json"), join(installed, "package.json"));
-  mkdirSync(join(project, "node_modules/@types"));
-  symlinkSync(join(ROOT, "node_modules/@types/node"), join(project, "node_modules/@types/node"));
-
+  const examples = Object.fromEntries(EXAMPLES.map(({ name, source }) => [`${name}.ts`, source]));
   cwd = tempFolder({ "package.json": '{ "type": "module" }', ...Object.fromEntries(FLOWS) }, defer);
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(ROOT, join(cwd, "node_modules/baton-engine"));
-  compiled = await startProcess(join(ROOT, "node_modules/.bin/tsc"), ["--outDir", cwd], { cwd: project, defer }).ended;
+  compiled = await compile({ "misuse.ts": MISUSE, ...examples }, ["--outDir", cwd], defer);
 });
 
 const node = (args, env?) => startProcess(process.execPath, args, { cwd, env });

@@ -1,12 +1,12 @@
 import { sendDeploy } from "../../client/deploy.ts";
 import type { FlowSource } from "../../flow/compile/checked.ts";
+import { isConductorFile } from "../../flow/files/conductor-file.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { demandGone, flowFilesAt } from "../../flow/files/flow-paths.ts";
 import type { DeployRequest } from "../../flow/operations/deploy.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { describeApplied, describeLeaving } from "../applied.ts";
 import { Client } from "../client.ts";
-import { isConductorFile } from "../conductor-file.ts";
 import { confirm } from "../confirm.ts";
 import { loadConductor } from "../dialects.ts";
 import { describeDryRun } from "../forecast.ts";

@@ -2,14 +2,19 @@ import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { atOnce } from "../../expressions/slices.ts";
 import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
-import { type CheckedFlow, checkAll, checkFlow, type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
+import {
+  type CheckedFlow,
+  checkAll,
+  checkFlow,
+  describeFindings,
+  type FlowSource,
+} from "../../flow/compile/checked.ts";
 import type { Flow } from "../../flow/compile/load.ts";
+import { isConductorFile } from "../../flow/files/conductor-file.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import { unlistedScripts } from "../../flow/files/unlisted-scripts.ts";
-import { formatProblems } from "../../flow/read/problem.ts";
 import { Timetable } from "../../triggers/timetable.ts";
-import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
 import { table } from "../format.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
@@ -68,11 +73,7 @@ export function tryPaths({ flow, source }: CheckedFlow): Finding[] {
 }
 
 function tell(findings: Finding[], source: string): Finding[] {
-  const text = formatProblems(
-    findings.map((each) => ({ ...each, message: `${each.severity}: ${each.message}` })),
-    source,
-  );
-  if (findings.some(({ severity }) => severity === "error")) throw new InvalidFlow(text, findings);
+  const text = describeFindings(findings, source);
   if (findings.length > 0) printNote(`${text}\n`);
   return findings;
 }

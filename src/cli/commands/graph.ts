@@ -1,9 +1,9 @@
+import { mermaid } from "../../client/mermaid.ts";
 import { checkFlow } from "../../flow/compile/checked.ts";
 import { flowDiagram } from "../../flow/diagram.ts";
+import { isConductorFile } from "../../flow/files/conductor-file.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
-import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { mermaid } from "../mermaid.ts";
 import { printAnswer } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 

@@ -1,35 +1,14 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { Refusal } from "../../runtime/refusal.ts";
-import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
-import { type Restored, restoreDatabase, restoreFile } from "../../server/restore.ts";
+import { restoreBackup } from "../../server/backups.ts";
+import type { Restored } from "../../server/restore.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
-import { StoreUnavailable } from "../../store/faults.ts";
 import { printAnswer } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 const RUNS_SHOWN = 10;
 
 export async function restore(backup: string, options: OptionsOf<"restore">): Promise<void> {
-  const restored = await restoreTo(backup, options).catch((error: Error) => {
-    if (error instanceof Refusal) throw error;
-    throw new Refusal(
-      error instanceof StoreUnavailable ? "unavailable" : "invalid",
-      `Nothing was restored. ${error.message}`,
-    );
-  });
+  const restored = await restoreBackup(backup, options);
   printAnswer(options, restored, () => describe(backup, restored));
-}
-
-async function restoreTo(backup: string, { db, data }: OptionsOf<"restore">): Promise<Restored> {
-  const store = db ?? dataPaths(data).db;
-  if (isDatabaseUrl(backup))
-    return restoreDatabase(backup, isDatabaseUrl(store) && store !== backup ? store : undefined);
-  if (isDatabaseUrl(store))
-    throw new Refusal("invalid", "Load the dump into a new database, and then run: baton restore NEW_URL --db OLD_URL");
-  if (!existsSync(backup)) throw new Refusal("invalid", `There is no file ${backup}.`);
-  if (db === undefined) createDataFolder(data);
-  return restoreFile(resolve(backup), resolve(store));
 }
 
 function describe(backup: string, { kept, unknown, revoked, erased, going: { total, runs } }: Restored): string {

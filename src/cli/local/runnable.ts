@@ -3,6 +3,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
+import { Neighbours } from "../../flow/files/neighbours.ts";
 import { chooseTrigger, prepareStart } from "../../flow/start.ts";
 import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
 import type { Needs } from "../../service/needs.ts";
@@ -10,7 +11,6 @@ import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import type { Habits } from "./family.ts";
 import { demandCondition, readFired } from "./fired.ts";
-import { Neighbours } from "./neighbours.ts";
 
 /** A file that has been checked, with all that it calls, and what running it takes. */
 export interface Runnable {

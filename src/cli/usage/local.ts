@@ -22,5 +22,10 @@ export const LOCAL = {
   "check <files...>": ["find the mistakes in flows, or in a folder's", LIMIT],
   "graph <file>": ["print a flow's graph as Mermaid", LIMIT],
   "test <files...>": ["play the cases in *.test.yaml files or folders, with mocks on a virtual clock", LIMIT],
+  "types <files...>": [
+    "print TypeScript types for the names, inputs, outputs and queues of flows, or of a folder's",
+    option("--recursive", "also take the flows in a folder's subfolders"),
+    LIMIT,
+  ],
   "completion <bash|zsh|fish>": ["print a script that completes commands in a shell"],
 } satisfies Usages;

@@ -2,6 +2,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { CalendarDates } from "../calendars/calendars.ts";
+import type { Finding } from "../check/check-paths.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
 import type { FlowFile } from "./listed-files.ts";
 import { type Declarations, type Flow, loadFlow, loadSavedFlow, type PackedFlow } from "./load.ts";
@@ -46,6 +47,16 @@ export class InvalidFlow extends Refusal {
     const problems = refusals.flatMap((refusal) => (refusal instanceof InvalidFlow ? refusal.problems : []));
     return new InvalidFlow(refusals.map(({ message }) => message).join("\n\n"), problems);
   }
+}
+
+/** Quotes each in its line. If one is an error, that text is thrown. */
+export function describeFindings(findings: Finding[], source: string): string {
+  const text = formatProblems(
+    findings.map((each) => ({ ...each, message: `${each.severity}: ${each.message}` })),
+    source,
+  );
+  if (findings.some(({ severity }) => severity === "error")) throw new InvalidFlow(text, findings);
+  return text;
 }
 
 export function checkFlow({ source, ...options }: FlowSource, limits: Limits): CheckedFlow {

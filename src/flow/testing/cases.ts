@@ -29,10 +29,11 @@ import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { checkExpectation, EXPECTATION } from "./expectation.ts";
+import { type ExpectedInputs, readExpectedInputs } from "./inputs.ts";
 import { MOCKS, type Mocks, readMocks } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";
 
-const DEFAULT_START_MS = Date.UTC(2030, 0, 1);
+export const DEFAULT_START_MS = Date.UTC(2030, 0, 1);
 const ANCHOR = 'a duration since the start, or a map with "task"';
 const MOMENT = either(ANCHOR, DURATION, settings({ task: STRING }, { attempt: COUNT, after: DURATION }));
 const CASE = settings(
@@ -69,6 +70,7 @@ export interface TestCase extends Start {
   mocks: Mocks;
   cues: Cue[];
   expect: Field | undefined;
+  expectedInputs: ExpectedInputs;
 }
 
 /** The file's fields. Its mistakes are reported to the source. */
@@ -100,6 +102,7 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
       mocks: readMocks(field.get("mocks"), tasks),
       cues: readCues(field, tasks),
       expect: field.get("expect"),
+      expectedInputs: readExpectedInputs(field.get("expect")?.get("inputs"), tasks),
     };
   });
 }

@@ -1,7 +1,7 @@
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { formatDuration, parseDurationMs } from "../../expressions/duration.ts";
-import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
+import { asNumber } from "../../expressions/json.ts";
 import {
   ANYTHING,
   COUNT,
@@ -16,13 +16,13 @@ import {
   wholeNumber,
 } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { canonical, show } from "../values/values.ts";
 import { isHalf } from "../verbs/copy.ts";
+import { compareValues, MAX_TOLD } from "./differences.ts";
 import { compareFiles, FILES, filesOf, readFiles } from "./files.ts";
+import { INPUTS } from "./inputs.ts";
 import type { TaskTable } from "./task-table.ts";
 
 const CONTEXT = 4;
-const MAX_TOLD = 10;
 
 const STEP = either(
   'a task\'s name, or a map with "repeat" and "times"',
@@ -35,6 +35,7 @@ export const EXPECTATION = settings(
     status: oneOf("succeeded", "failed", "canceled", "running", "canceling"),
     path: listOf(STEP),
     attempts: mapOf(wholeNumber(0)),
+    inputs: INPUTS,
     outputs: mapOf(ANYTHING),
     files: mapOf(FILES),
     error: TEXT,
@@ -131,17 +132,4 @@ function comparePaths(steps: Field, run: Run): string | undefined {
       ...(path.length > at + CONTEXT ? ["..."] : []),
     ].join(" -> ");
   return `path: differs at attempt ${at + 1}\n  expected ${around(expected)}\n  but got  ${around(actual)}`;
-}
-
-function compareValues(place: string, expected: Json | undefined, actual: Json | undefined): string[] {
-  if (isObject(expected) && isObject(actual)) {
-    const keys = new Set([...Object.keys(expected), ...Object.keys(actual)]);
-    return [...keys].flatMap((key) => compareValues(`${place}.${key}`, member(expected, key), member(actual, key)));
-  }
-  if (Array.isArray(expected) && Array.isArray(actual)) {
-    const longer = expected.length > actual.length ? expected : actual;
-    return longer.flatMap((_, index) => compareValues(`${place}[${index}]`, expected[index], actual[index]));
-  }
-  const [wanted, found] = [expected, actual].map((value) => (value === undefined ? "nothing" : show(value)));
-  return canonical(expected) === canonical(actual) ? [] : [`${place}: expected ${wanted}, but got ${found}`];
 }

@@ -14,7 +14,7 @@ type Files = Record<string, FileReference>;
 export const FILES = mapOf(either("the file's text, or its reference", TEXT, REFERENCE));
 
 /** A test stores no file, so it needs only the reference that a text would get. */
-function referenceTo(path: string, text: string): FileReference {
+export function referenceTo(path: string, text: string): FileReference {
   return {
     name: basename(path),
     bytes: Buffer.byteLength(text),

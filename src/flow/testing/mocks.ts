@@ -28,6 +28,7 @@ import type { TaskTable } from "./task-table.ts";
 export const UNMOCKABLE = new Set(["set", "fail", "split", "join", "each", "group"]);
 /** Who starts a test's run. */
 export const REQUESTER = "requester";
+export const APPROVER = "tester";
 const ENDINGS = ["error", "approve", "reject", "hangs"];
 const USUAL_OUTPUTS: Record<string, JsonObject> = {
   http: { status: 200, headers: {}, body: {} },
@@ -135,7 +136,7 @@ function readAnswer(mock: Field, { verb, field, node }: Task): Answer | undefine
   if (!answer || answer.value === false)
     (answer ?? mock).report("mock.answer", 'An approval is mocked with "approve: true" or "reject: true".');
   const setting = field.get("approval");
-  const [approved, by] = [!mock.get("reject"), answer?.get("by")?.text ?? "tester"];
+  const [approved, by] = [!mock.get("reject"), answer?.get("by")?.text ?? APPROVER];
   const notRequester = Boolean(setting?.get("not_requester")?.value);
   const refusal = approved && objection({ notRequester }, REQUESTER, { name: by, roles: [] });
   if (refusal) answer?.report("mock.answer", refusal);
@@ -162,6 +163,11 @@ function readOutcome(mock: Field, task: Task): Outcome {
       final,
       cause: isLost ? "lost" : undefined,
     };
+  return outcomeOf(task, output, final);
+}
+
+/** How a task ends whose mock gives this output, or none. */
+export function outcomeOf(task: Task, output: Json | undefined, final?: boolean): Outcome {
   if (output === undefined) return usualMock(task).outcome as Outcome;
   if (task.verb !== "http" || !isObject(output)) return { status: "succeeded", output };
   const status = asNumber(member(output, "status")) ?? 200;

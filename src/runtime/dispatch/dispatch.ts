@@ -78,7 +78,7 @@ interface Parts {
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
 export class Dispatch {
   readonly fence: Fence;
-  private readonly executors: ReadonlyMap<string, Executor>;
+  private readonly executors: Map<string, Executor>;
   private readonly recovering = new Set<string>();
   private readonly executions = new Map<string, Held>();
   private readonly budgets = executionBudgets();
@@ -108,6 +108,18 @@ export class Dispatch {
 
   start(): void {
     this.serving = Array.from(this.executors, ([name, executor]) => this.background.start(this.serve(name, executor)));
+  }
+
+  /** After `start`, has an executor serve a queue that has none yet. */
+  add(name: string, executor: Executor): void {
+    if (this.executors.has(name)) return;
+    this.executors.set(name, executor);
+    this.serving.push(this.background.start(this.serve(name, executor)));
+  }
+
+  /** Each has a loop in the background, until the server stops. */
+  get queueCount(): number {
+    return this.serving.length;
   }
 
   stop(run: string, { attempt, force }: Effect): void {

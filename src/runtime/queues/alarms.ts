@@ -1,4 +1,4 @@
-import type { Clock } from "../clock.ts";
+import { type Clock, whenDue } from "../clock.ts";
 
 const MAX_DELAY_MS = 60_000;
 
@@ -15,7 +15,7 @@ export class Alarms {
   set(name: string, delayMs: number): void {
     if (this.isStopped) return;
     this.pending.get(name)?.();
-    const cancel = this.clock.after(Math.min(delayMs, MAX_DELAY_MS), () => {
+    const cancel = whenDue(this.clock, delayMs, MAX_DELAY_MS, () => {
       this.pending.delete(name);
       this.ring(name);
     });

@@ -188,3 +188,68 @@ tasks:
     expect.stringMatching(/"in.csv" has other content.*"b.csv" is missing/s),
   ]);
 });
+
+const GIVING = `
+inputs: { n: { default: 2 } }
+tasks:
+  token: { run: ./token, parse: text, secret: true }
+  post: { http: { url: "http://localhost:1/", headers: { a: "\${{ secrets.KEY }}" }, body: { token: "Bearer \${{ tasks.token.output }}" } } }
+  all:
+    each:
+      in: [a, b]
+      tasks:
+        first: { run: x }
+        pack: { run: [pack, "\${{ item }}", 007], env: { N: "\${{ inputs.n }}" }, retry: { attempts: 2 } }
+  pay: { call: { flow: g, input: { cents: "\${{ inputs.n * 100 }}" } } }`;
+const CALLED = {
+  "g.yaml": `
+inputs: { cents: {} }
+triggers: { called: { workflow: {} } }
+tasks: { charge: { worker: { queue: pay, input: { cents: "\${{ inputs.cents }}", card: { kind: visa } } } } }`,
+};
+
+test("inputs are asserted for requests, commands, calls and workers, by item and not by retry", () =>
+  passes(
+    GIVING,
+    `
+- name: all
+  mocks: { first: { item: a, takes: 1h }, pack: [{ error: x }, {}], token: { output: made-up-token } }
+  expect:
+    inputs:
+      post: { method: POST, headers: { a: "\${{ secrets.KEY }}" }, body: { token: Bearer made-up-token } }
+      all.pack: [{ run: [pack, a, 007] }, { run: [pack, b, 007] }]
+      pack: { env: { N: 2 } }
+      pay: { cents: 200 }
+      g/charge: { card: { kind: visa } }
+- { name: not reached, mocks: { token: { error: x } }, expect: { error: x, inputs: { post: [] } } }`,
+    CALLED,
+  ));
+
+test("an input that differs is told by its place, visit and item, and without secrets", async () => {
+  const secret = "made-up-token-".repeat(10);
+  const { cases } = await play(
+    GIVING,
+    `
+- name: wrong
+  mocks: { token: { output: ${secret} } }
+  expect:
+    inputs:
+      post: { body: { token: other } }
+      pack: { run: [pack, a, 007] }
+      first: [{}]
+      g/charge: { card: {}, tip: 1 }
+- { name: not reached, mocks: { token: { error: x } }, expect: { error: x, inputs: { post: {} } } }`,
+    CALLED,
+  );
+  expect(cases.flatMap(({ differences }) => differences)).toEqual([
+    'inputs.post.body.token: expected "other", but got "Bearer ***"',
+    'inputs.pack.run[1]: expected "a", but got "b" (visit 2, item 1)',
+    "inputs.first: expected 1 visit, but got 2",
+    'inputs.g/charge.card.kind: expected nothing, but got "visa"',
+    "inputs.g/charge.tip: expected 1, but got nothing",
+    "inputs.post: expected 1 visit, but got none",
+  ]);
+  await expect(
+    play(GIVING, "- { name: x, expect: { inputs: { psot: {}, all: {}, post: { bdoy: 1 } } } }", CALLED),
+  ).rejects.toThrow(/Did you mean "post".*Only these have an input.*Did you mean "body"/s);
+});

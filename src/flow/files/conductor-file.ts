@@ -1,5 +1,5 @@
-import { isObject, type Json, member } from "../expressions/json.ts";
-import type { FlowSource } from "../flow/compile/checked.ts";
+import { isObject, type Json, member } from "../../expressions/json.ts";
+import type { FlowSource } from "../compile/checked.ts";
 
 /** A flow may be written as JSON too, but its tasks are a map where Conductor's are a list. */
 export function isConductorFile({ file, source }: FlowSource): boolean {

@@ -3,19 +3,18 @@ import { readdir, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import { checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
-import type { Flow } from "../../flow/compile/load.ts";
-import { readFlowFile } from "../../flow/files/flow-files.ts";
-import { TEST_FILE } from "../../flow/files/flow-paths.ts";
-import { filesBelow } from "../../flow/files/subfolders.ts";
-import { formatProblems } from "../../flow/read/problem.ts";
-import { Source } from "../../flow/read/source.ts";
-import { readCases, readTestFile, type TestCase } from "../../flow/testing/cases.ts";
-import { TaskTable } from "../../flow/testing/task-table.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { isConductorFile } from "../conductor-file.ts";
-import { printNote } from "../output.ts";
-import { Neighbours } from "./neighbours.ts";
+import { checkAll, checkFlow, InvalidFlow } from "../compile/checked.ts";
+import type { Flow } from "../compile/load.ts";
+import { isConductorFile } from "../files/conductor-file.ts";
+import { readFlowFile } from "../files/flow-files.ts";
+import { TEST_FILE } from "../files/flow-paths.ts";
+import { Neighbours } from "../files/neighbours.ts";
+import { filesBelow } from "../files/subfolders.ts";
+import { formatProblems } from "../read/problem.ts";
+import { Source } from "../read/source.ts";
+import { readCases, readTestFile, type TestCase } from "./cases.ts";
+import { TaskTable } from "./task-table.ts";
 
 /** A flow under test, with those that it calls. */
 interface Subject {
@@ -31,25 +30,25 @@ export interface Suite extends Subject {
 }
 
 /** Reads every test file first, so that all mistakes are told at once and before any case is played. */
-export async function loadSuites(paths: string[], limits: Limits): Promise<Suite[]> {
+export async function loadSuites(paths: string[], limits: Limits, note: (message: string) => void): Promise<Suite[]> {
   const subjects = new Map<string, Promise<Subject>>();
   const subjectAt = (file: string): Promise<Subject> => {
     const subject = subjects.get(resolve(file)) ?? loadSubject(file, limits);
     subjects.set(resolve(file), subject);
     return subject;
   };
-  const files = new Set((await Promise.all(paths.map(testFilesAt))).flat());
+  const files = new Set((await Promise.all(paths.map((path) => testFilesAt(path, note)))).flat());
   return checkAll(files, (file) => loadSuite(file, subjectAt, limits));
 }
 
 /** A flow's own file stands for the test file beside it. */
-async function testFilesAt(path: string): Promise<string[]> {
+async function testFilesAt(path: string, note: (message: string) => void): Promise<string[]> {
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) {
     const beside = path.replace(/\.ya?ml$/i, ".test$&");
     return [existsSync(beside) ? beside : path];
   }
   const own = (await readdir(path)).filter((name) => !name.startsWith(".") && TEST_FILE.test(name));
-  const below = await filesBelow(path, TEST_FILE, { onUnreadable: printNote });
+  const below = await filesBelow(path, TEST_FILE, { onUnreadable: note });
   const files = [...own.map((name) => join(path, name)), ...below];
   if (files.length === 0) throw new Refusal("missing", `There is no *.test.yaml file in ${path}.`);
   return files.sort();

@@ -1,9 +1,9 @@
 import { basename, dirname, parse } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
-import { type CheckedFlow, checkFlow } from "../../flow/compile/checked.ts";
-import type { Flow } from "../../flow/compile/load.ts";
-import { listFlowFiles, readFlowFile } from "../../flow/files/flow-files.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { type CheckedFlow, checkFlow } from "../compile/checked.ts";
+import type { Flow } from "../compile/load.ts";
+import { listFlowFiles, readFlowFile } from "./flow-files.ts";
 
 /** Finds the flows that a file calls in its own folder. Each file is read once, so an edit does not reach a run. */
 export class Neighbours {
