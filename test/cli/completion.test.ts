@@ -6,7 +6,7 @@ import { tempFolder, writeFiles } from "../support/folder.ts";
 /** What is typed, and the words that the command then gets. At a `@`, bash inserts all that it would offer. */
 const TYPED = [
   ["backf\t", "backfill"],
-  ["re@", "reject|release|resolve|restore|resume|retry"],
+  ["re@", "reject|release|rerun|resolve|restore|resume|retry"],
   ["--v\t", "--version"],
   ["help ser\t", "help|serve"],
   ["logs --f\t", "logs|--follow"],

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { ROOT } from "../../scripts/project.js";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { flowTypes } from "../../src/library/index.ts";
 import { startProcess } from "../support/cli.ts";
 import { deferToSuiteEnd } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -11,9 +12,10 @@ import { embedded, remote, startTask } from "./rig.ts";
 
 const PAGE = readFileSync(join(ROOT, "docs/typescript.md"), "utf8");
 const EXAMPLES = Array.from(
-  PAGE.matchAll(/^```ts\n(\/\/ (\w+)\.ts\n.*?)^```\n\n```text\n(.*?)^```/gms),
+  PAGE.matchAll(/^```ts\n(\/\/ ([\w.]+)\.ts\n.*?)^```\n(?:\n```text\n(.*?)^```)?/gms),
   ([, source, name, printed]) => ({ name, source, printed }),
 );
+const sourceOf = (wanted: string) => EXAMPLES.find(({ name }) => name === wanted).source;
 const FLOWS = Array.from(PAGE.matchAll(/^```yaml\n(# (\S+)\n.*?)^```/gms), ([, text, file]) => [file, text]);
 
 /** Each line must be refused, or the compiler reports the unused directive. */
@@ -36,7 +38,9 @@ let cwd: string;
 let compiled: unknown;
 
 beforeAll(async () => {
-  const examples = Object.fromEntries(EXAMPLES.map(({ name, source }) => [`${name}.ts`, source]));
+  const examples = Object.fromEntries(
+    EXAMPLES.filter(({ name }) => name !== "typed").map(({ name, source }) => [`${name}.ts`, source]),
+  );
   cwd = tempFolder({ "package.json": '{ "type": "module" }', ...Object.fromEntries(FLOWS) }, defer);
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(ROOT, join(cwd, "node_modules/baton-engine"));
@@ -51,7 +55,22 @@ test("every example type-checks in a strict project, and misuse does not", () =>
   expect(compiled).toEqual({ code: 0, stdout: "", stderr: "" });
 });
 
-test.each(EXAMPLES)(
+test("with the types of the page's flows, the examples that use those flows type-check", async () => {
+  const files = {
+    "typed.ts": sourceOf("typed"),
+    "a.test.ts": sourceOf("subscription.test"),
+    "b.ts": sourceOf("export"),
+  };
+  const types = await flowTypes(join(cwd, "flows"));
+  expect(await compile({ ...files, "flows.d.ts": types }, ["--noEmit"])).toEqual({ code: 0, stdout: "", stderr: "" });
+});
+
+test("the example of a test passes under node:test, and exits by itself", async () => {
+  const { code, stdout } = await node(["--test-reporter=tap", "subscription.test.js"]).ended;
+  expect([code, stdout]).toEqual([0, expect.stringContaining("# pass 1")]);
+});
+
+test.each(EXAMPLES.filter(({ printed }) => printed))(
   "the example $name prints what the page shows, and exits by itself",
   async ({ name, source, printed }) => {
     const served = source.includes("connect(") ? await remote() : undefined;

@@ -130,6 +130,17 @@ tasks: { nap: { delay: 10m }, note: { worker: { queue: notes, input: "\${{ input
   expect(await story()).toEqual(notes);
 });
 
+test("a rate spaces the attempts out", async () => {
+  const { baton, run, elapsedMs } = await testing({
+    f: `
+tasks:
+  all: { each: { in: [1, 2, 3], parallel: 3, tasks: { a: { worker: a, rate: { name: a, limit: 1, per: 1h } } } } }`,
+  });
+  const hours = [];
+  await baton.work("a", () => void hours.push(Math.round(elapsedMs() / 3_600_000)), { concurrency: 3 });
+  expect([(await run("f")).status, hours]).toEqual(["succeeded", [0, 1, 2]]);
+});
+
 test("each of several waits ends at its own run's time, and bad arguments are refused", async () => {
   const { baton, run, elapsedMs } = await testing({
     f: 'inputs: { d: {} }\ntasks: { a: { delay: "${{ inputs.d }}" } }',

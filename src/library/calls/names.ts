@@ -16,6 +16,6 @@ export function inPath(what: string, name: string): string {
 /** The server also takes the end of an id, so a number that a program passes by mistake could name another run. */
 export function runId(run: string): string {
   if (typeof run !== "string") throw new BatonError("invalid", "Give a run's id, as in run.id.");
-  if (parseAttemptId(run)?.attempt === 0 || run.includes("/")) return run;
+  if (parseAttemptId(run)?.attempt === 0 || FLOW_NAME.test(/^(.*?)\//.exec(run)?.[1] ?? "")) return run;
   throw new BatonError("missing", `${JSON.stringify(run)} is not a run's id or FLOW/KEY.`);
 }
