@@ -31,6 +31,7 @@ test.each([
   "README.md",
   ...[
     "tutorial",
+    "repairing",
     "files",
     "cli",
     "api",

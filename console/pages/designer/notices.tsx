@@ -5,6 +5,7 @@ import { Problem } from "../../ui/feedback.tsx";
 import type { Tone } from "../../ui/status.tsx";
 import { When } from "../../ui/time.tsx";
 import { Refused } from "../approvals/rejections.tsx";
+import { OlderRuns } from "../flows/older-runs.tsx";
 import { type Draft, forgetDraft, type OtherDraft } from "./drafts.ts";
 import type { Checked } from "./use-review.ts";
 import type { Opened, Saving } from "./use-saving.ts";
@@ -115,6 +116,9 @@ export function Notices({ opened, saving, text, checked, onDiscard, onAdopt }: N
           The server loads this flow from <code>{checked.found.followedFile}</code>. Saving here does not change that
           file, and its text comes back when it is edited or the server restarts.
         </Notice>
+      )}
+      {stored && !isDirty && save.isSuccess && (
+        <OlderRuns flow={{ name: stored.name, dialect: opened.format.dialect }} latest={stored.version} />
       )}
       {isAtRisk && (
         <Notice tone="bad" icon={TriangleAlert}>

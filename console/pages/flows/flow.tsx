@@ -11,6 +11,7 @@ import { Badge } from "../../ui/status.tsx";
 import { DeleteFlow, Restoring } from "./changes.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { definitionUrl, designerHref, flowHref } from "./links.ts";
+import { OlderRuns } from "./older-runs.tsx";
 import { Source } from "./source.tsx";
 import { StartFlow } from "./start-flow.tsx";
 import { StartWorkflow } from "./start-workflow.tsx";
@@ -83,6 +84,7 @@ export default function Flow(): ReactElement {
                 {may("define") && tab.View !== Versions && <Restoring versions={[shown]} />}
               </div>
             )}
+            <OlderRuns flow={shown} latest={shown.versions.at(-1) ?? shown.version} />
             <Tabs
               label="Views"
               tabs={TABS.map((each) => ({

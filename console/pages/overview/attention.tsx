@@ -41,7 +41,7 @@ function failureConcern({ total, groups }: Failures, since: string): Concern {
   const grouped = groups.reduce((sum, { count }) => sum + count, 0);
   return {
     title: counted(total, "failed run"),
-    href: withQuery("/runs", { status: "failed", endedSince: since }),
+    href: withQuery("/runs", { status: "failed", acknowledged: "false", endedSince: since }),
     icon: CircleX,
     tone: "bad",
     note: total > grouped ? `The last ${grouped.toLocaleString("en")}, by cause` : "By cause",
@@ -199,8 +199,8 @@ export function Attention({ since }: { since: string | undefined }): ReactElemen
       {unread.length > 0 && !error && <Waiting />}
       {unread.length === 0 && concerns.length === 0 && (
         <p className="all-well">
-          <CircleCheck aria-hidden /> Nothing. No run failed in this time, no approval waits, no queue is stuck and no
-          agent is lost.
+          <CircleCheck aria-hidden /> Nothing. No run failed in this time, apart from acknowledged ones. No approval
+          waits, no queue is stuck and no agent is lost.
         </p>
       )}
     </Card>

@@ -1,4 +1,4 @@
-import { Ban, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
+import { Ban, CheckCheck, Pause, Play, Repeat, RotateCcw, Trash2 } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
@@ -10,14 +10,15 @@ import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import { EraseDialog } from "./erase.tsx";
 import type { Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
+import { RerunDialog } from "./rerun.tsx";
 import { RetryDialog } from "./retry.tsx";
 
 /** What an operator may do to the run as it stands. */
 export function Controls({ picture }: { picture: Picture }): ReactNode {
-  const { id, status, endedAt } = picture.run;
-  const [asked, setAsked] = useState<"cancel" | "retry" | "erase">();
-  const hold = useAction((verb: string) =>
-    call("POST", `/v1/runs/${id}/${verb}`).catch((error: Error) => {
+  const { id, status, endedAt, acknowledged } = picture.run;
+  const [asked, setAsked] = useState<"cancel" | "retry" | "rerun" | "erase">();
+  const send = useAction((verb: "pause" | "resume" | "acknowledge") =>
+    call("POST", `/v1/runs/${id}/${verb}`, verb === "acknowledge" ? { endedAt } : undefined).catch((error: Error) => {
       announceRefusal(`The run was not ${verb}d. ${error.message}`);
       throw error;
     }),
@@ -29,7 +30,7 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
   return (
     <>
       {(isPaused || status === "running") && (
-        <button type="button" onClick={() => hold.mutate(isPaused ? "resume" : "pause")} {...SINGLE_PRESS}>
+        <button type="button" onClick={() => send.mutate(isPaused ? "resume" : "pause")} {...SINGLE_PRESS}>
           {isPaused ? <Play aria-hidden /> : <Pause aria-hidden />}
           {isPaused ? "Resume" : "Pause"}
         </button>
@@ -43,6 +44,18 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
         {endedAt ? <RotateCcw aria-hidden /> : <Ban aria-hidden />}
         {endedAt ? "Retry…" : "Cancel…"}
       </button>
+      {status === "failed" && !acknowledged && (
+        <button type="button" onClick={() => send.mutate("acknowledge")} {...SINGLE_PRESS}>
+          <CheckCheck aria-hidden />
+          Acknowledge
+        </button>
+      )}
+      {endedAt && (
+        <button type="button" onClick={() => setAsked("rerun")}>
+          <Repeat aria-hidden />
+          Rerun…
+        </button>
+      )}
       {endedAt && (
         <button type="button" onClick={() => setAsked("cancel")}>
           <Ban aria-hidden />
@@ -55,6 +68,7 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
         </button>
       )}
       {asked === "erase" && <EraseDialog picture={picture} onClose={close} />}
+      {asked === "rerun" && <RerunDialog picture={picture} onClose={close} />}
       {asked === "cancel" && <CancelDialog picture={picture} onClose={close} />}
       {asked === "retry" && <RetryDialog picture={picture} onClose={close} />}
     </>

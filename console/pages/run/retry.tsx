@@ -10,6 +10,7 @@ import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
 import { isFlow, nameOf, type Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
+import { RenamedTasks, type TaskMap } from "./renamed-tasks.tsx";
 
 type Retry = { from?: string; failedItems?: boolean; attempt?: string };
 type Choice = [label: string, retry: Retry];
@@ -75,10 +76,13 @@ function retriesOf(picture: Picture, wanted: Choice | undefined): Choice[] {
 export function RetryDialog({
   picture,
   wanted,
+  latest,
   onClose,
 }: {
   picture: Picture;
   wanted?: Choice;
+  /** It moves the run to the latest version first. */
+  latest?: true;
   onClose(): void;
 }): ReactElement {
   const url = `/v1/runs/${picture.run.id}/retry`;
@@ -86,13 +90,14 @@ export function RetryDialog({
   const [{ endedAt }] = useState(picture.run);
   const [chosen, setChosen] = useState(wanted ? retries.findIndex(([label]) => label === wanted[0]) : 0);
   const [keep, setKeep] = useState(false);
+  const [map, setMap] = useState<TaskMap>();
   const how = retries[chosen]?.[1] ?? {};
-  const body = { ...how, endedAt, keep: (keep && how.from === undefined) || undefined };
+  const body = { ...how, endedAt, latest, map, keep: (keep && how.from === undefined) || undefined };
   const plan = usePlan(url, body);
   const retry = useAction(() => call("POST", url, body));
   return (
     <Dialog
-      title={`Retry this run of ${picture.run.flow}?`}
+      title={`Retry this run of ${picture.run.flow}${latest ? " with the latest version" : ""}?`}
       onClose={onClose}
       state={retry}
       action={{
@@ -116,6 +121,7 @@ export function RetryDialog({
           Keep: what ran because of the failure undid nothing
         </label>
       )}
+      {latest && <RenamedTasks onChange={setMap} />}
       <PlanView query={plan} />
     </Dialog>
   );

@@ -17,6 +17,7 @@ import { Files } from "./files.tsx";
 import { useFresh } from "./fresh.ts";
 import { RunGraph } from "./graph.tsx";
 import { Log } from "./log.tsx";
+import { NewerVersion } from "./newer-version.tsx";
 import { TaskPanel } from "./panel.tsx";
 import type { Picture } from "./picture.ts";
 import { Data, History, Source, Who } from "./records.tsx";
@@ -84,6 +85,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
       actions={<Controls picture={picture} />}
     >
       <WhySentence picture={picture} why={why} />
+      <NewerVersion picture={picture} />
       <Tabs label="Views of the run" tabs={tabs} />
       {tab === "graph" && (
         <div className="run-split">
@@ -146,10 +148,17 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
           {name}={value}
         </Link>
       ))}
+      {run.date && <span title={`Due at ${run.dueAt}`}>For {run.date}</span>}
       <Link replace href={hrefOf({ tab: "source" })}>
         Version {version}
       </Link>
       {registered.isSuccess && <Link href={flowHref(registered.data)}>Open the flow</Link>}
+      {run.rerunOf && <Link href={runHref(run.rerunOf)}>The run that it repeats</Link>}
+      {run.acknowledged && (
+        <span>
+          Acknowledged <When at={run.acknowledged.at} /> by <Who by={run.acknowledged.by} />
+        </span>
+      )}
       {parent && <Link href={runHref(parent)}>Parent run</Link>}
       <code>{id}</code>
     </div>

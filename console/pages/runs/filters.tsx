@@ -10,7 +10,10 @@ const TIMES = { since: "Started from", until: "Started before", endedSince: "End
 const TIME_NAMES = Object.keys(TIMES) as (keyof typeof TIMES)[];
 
 /** As `GET /v1/runs` names them. What is unset is empty. */
-export type Filter = Record<"text" | "flow" | "dialect" | "status" | "trigger" | keyof typeof TIMES, string> & {
+export type Filter = Record<
+  "text" | "flow" | "dialect" | "status" | "trigger" | "acknowledged" | keyof typeof TIMES,
+  string
+> & {
   input: string[];
   label: string[];
 };
@@ -23,6 +26,7 @@ export function filterOf(query: URLSearchParams): Filter {
     dialect: get("dialect"),
     status: get("status"),
     trigger: get("trigger"),
+    acknowledged: get("acknowledged"),
     since: get("since"),
     until: get("until"),
     endedSince: get("endedSince"),
@@ -45,6 +49,7 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
     ...TIME_NAMES.map((name) => filter[name]),
     ...filter.input,
     ...filter.label,
+    filter.acknowledged,
   ].some(Boolean);
   const [[basis, draft], setDraft] = useState([filter, filter]);
   const [isOpen, setOpen] = useState(hasMore);
@@ -98,6 +103,13 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
             </Field>
             <Field label="Trigger">
               <input value={draft.trigger} onChange={({ target }) => change({ trigger: target.value })} />
+            </Field>
+            <Field label="Failures">
+              <select value={draft.acknowledged} onChange={({ target }) => change({ acknowledged: target.value })}>
+                <option value="">Any run</option>
+                <option value="false">Not acknowledged</option>
+                <option value="true">Acknowledged</option>
+              </select>
             </Field>
             {TIME_NAMES.map((name) => (
               <Field key={name} label={TIMES[name]}>

@@ -23,15 +23,18 @@ function Gist({ run: { status, error, input } }: { run: RunSummary }): ReactElem
   );
 }
 
-function Standing({ run: { status, lateAt, endedAt, lock, rate } }: { run: RunSummary }): ReactElement {
+function Standing({ run: { status, lateAt, endedAt, lock, rate, acknowledged } }: { run: RunSummary }): ReactElement {
   return (
     <>
       <Status status={status} /> {lateAt && !endedAt && <Badge tone="warn">late</Badge>}{" "}
       {lock?.stage === "wanted" && <Badge tone="warn">waits for a lock</Badge>}
+      {acknowledged && <Badge>acknowledged</Badge>}
       {rate !== undefined && <Badge tone="warn">waits for a rate</Badge>}
     </>
   );
 }
+
+const DATE: Column<RunSummary> = { head: "Date", className: "run-date extra", cell: ({ date }) => date };
 
 interface RunTableProps {
   runs: RunSummary[];
@@ -60,6 +63,7 @@ export function RunTable({ runs, isOfOneFlow, first }: RunTableProps): ReactElem
     { head: "Error or input", className: "run-gist extra", cell: (run) => <Gist run={run} /> },
     ...(isOfOneFlow ? [{ head: "Version", className: "end extra", cell: ({ version }: RunSummary) => version }] : []),
     { head: "Trigger", className: "extra", cell: ({ trigger }) => trigger },
+    ...(runs.some(({ date }) => date) ? [DATE] : []),
     { head: "Started", className: "end", cell: ({ startedAt }) => <When at={startedAt} /> },
     { head: "Took", className: "end extra", cell: (run) => <Took startedAt={run.startedAt} endedAt={run.endedAt} /> },
   ];

@@ -13,6 +13,7 @@ import { runHref } from "../../ui/run-link.tsx";
 import { Total } from "../../ui/total.tsx";
 import { BulkBar, ChoosableRuns } from "./choosable-runs.tsx";
 import { type Filter, Filters, filterOf } from "./filters.tsx";
+import { type Asked, CHANGES, ChangeButton, MatchingDialog } from "./matching.tsx";
 import { RunTable } from "./run-table.tsx";
 import "./runs.css";
 
@@ -59,7 +60,7 @@ export default function Runs(): ReactElement {
       <Tabs
         label="Status"
         tabs={STATUSES.map((status) => ({
-          href: hrefOf({ status }),
+          href: hrefOf({ status, ...(status !== "failed" && { acknowledged: "" }) }),
           label: status.replace(/^./, (letter) => letter.toUpperCase()) || "All",
           isCurrent: status === filter.status,
         }))}
@@ -87,6 +88,8 @@ interface ResultsProps {
 function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): ReactElement {
   const [[, navigate], mayOperate] = [useLocation(), useMay()("operate")];
   const [chosen, setChosen] = useState<ReadonlySet<string>>(new Set());
+  const [asked, setAsked] = useState<Asked>();
+  const status = filter.acknowledged ? "failed" : filter.status;
   // These read every run that the other filters leave, which is too much to repeat unasked.
   const isSearch = [filter.text, filter.trigger, filter.until, filter.endedUntil, ...filter.input].some(Boolean);
   // New runs would push the chosen ones off the page.
@@ -115,6 +118,17 @@ function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): R
 
   return (
     <>
+      {mayOperate && isFiltered && runs.length > 0 && (
+        <div className="row matching-bar">
+          <span className="muted">All that match, on every page</span>
+          {Object.values(CHANGES)
+            .filter(({ fits }) => !status || fits.includes(status))
+            .map((change) => (
+              <ChangeButton key={change.verb} change={change} filter={filter} onAsk={setAsked} />
+            ))}
+        </div>
+      )}
+      {asked && <MatchingDialog {...asked} onClose={() => setAsked(undefined)} />}
       {mayOperate && (runs.length > 0 || chosen.size > 0) && (
         <BulkBar runs={runs.filter(({ id }) => chosen.has(id))} onDone={() => setChosen(new Set())} />
       )}

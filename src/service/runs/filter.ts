@@ -3,6 +3,7 @@ import type { Principal } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
 import { keyName, labelHash } from "../../store/run-labels.ts";
 import type { Condition } from "../../store/search.ts";
+import { WHOLE_NUMBER } from "../request.ts";
 import { RUN_STATUS } from "../shapes.ts";
 import { splitKeyed, visibleTo } from "./find.ts";
 
@@ -23,6 +24,10 @@ const PAIRS = z.union([PAIR, z.array(PAIR).max(20)], "Expected name=value").opti
 export const RUN_FILTER = z.strictObject({
   flow: z.string().optional(),
   dialect: z.string().optional().describe("flow or conductor, which may each have a definition of one name"),
+  beforeVersion: z
+    .union([z.int().min(0), WHOLE_NUMBER], "Expected a whole number")
+    .optional()
+    .describe("Has an older version than this"),
   status: RUN_STATUS.optional(),
   trigger: z.string().optional(),
   since: MOMENT.optional().describe("Started at or after"),
@@ -57,6 +62,7 @@ export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Princip
   for (const pair of pairsOf(filter.label)) of.push({ is: "indexed", hash: labelHash(caller.namespace, ...pair) });
   if (flow !== undefined) of.push({ is: "in", field: "run.flow", values: [flow] });
   if (dialect !== undefined) of.push({ is: "in", field: "run.dialect", values: [dialect] });
+  if (filter.beforeVersion !== undefined) of.push({ is: "<", field: "run.flowVersion", value: filter.beforeVersion });
   if (status) of.push({ is: "in", field: "run.status", values: [status] });
   if (trigger !== undefined) of.push({ is: "pair", field: "run.record", key: "trigger", value: trigger });
   if (since !== undefined) {
