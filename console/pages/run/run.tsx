@@ -84,8 +84,8 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
       about={<About run={run} />}
       actions={<Controls picture={picture} />}
     >
-      <WhySentence picture={picture} why={why} />
       <NewerVersion picture={picture} />
+      <WhySentence picture={picture} why={why} />
       <Tabs label="Views of the run" tabs={tabs} />
       {tab === "graph" && (
         <div className="run-split">

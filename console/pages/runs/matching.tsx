@@ -120,6 +120,7 @@ export function MatchingDialog({ change, filter, onClose }: Asked & { onClose():
     gcTime: 0,
   });
   const total = preview.data?.total ?? 0;
+  const isFutile = total <= PREVIEWED && !preview.data?.runs.some(isChanged);
 
   if (!action.isIdle) {
     const left = total - outcomes.length;
@@ -150,7 +151,7 @@ export function MatchingDialog({ change, filter, onClose }: Asked & { onClose():
       action={{
         label: `${confirm} ${counted(total, "run")}`,
         isDangerous: verb === "cancel",
-        isDisabled: total === 0 || !preview.isSuccess || preview.isPlaceholderData,
+        isDisabled: isFutile || !preview.isSuccess || preview.isPlaceholderData,
         onSubmit: (fields) => action.mutate(fields),
       }}
     >
