@@ -37,7 +37,7 @@ import { flowRepository } from "./repository.ts";
 import { prepareStart, type Start, type StartRequest, seenByTrigger, Unconfirmed } from "./start.ts";
 import { describeFiles, keepFiles } from "./stored-files.ts";
 import { fullNames } from "./task-names.ts";
-import { firedOf } from "./values/fired.ts";
+import { type Fired, firedOf } from "./values/fired.ts";
 import { withLongTextsRead } from "./values/inputs.ts";
 import { isSecretRun } from "./values/secret-output.ts";
 import { LOCAL_SETTINGS, settingsFor, settingsOf } from "./values/settings.ts";
@@ -218,7 +218,8 @@ export class FlowDialect implements Dialect {
     const { inputs } = await this.find(flow);
     const kept = Object.entries(head.input).filter(([name]) => Object.hasOwn(inputs, name));
     const input = { ...Object.fromEntries(kept), ...changes.input };
-    const fired = { ...firedOf(head), dueAt: firedOf(head).dueAt ?? createdAt };
+    const { dueAt = createdAt, firstDate = await this.triggers?.dateOfFamily(head.lineage) } = firedOf(head);
+    const fired: Fired = { ...firedOf(head), dueAt, firstDate };
     const launch = await this.launchByName({ ...changes, flow, trigger, input, fired });
     return { ...launch, extra: { ...launch.extra, fired, ...(isSecretRun(head) && { secret: true }) } };
   }

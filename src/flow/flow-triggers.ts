@@ -132,15 +132,10 @@ export class FlowTriggers {
   private async follow(ending: Ending, { masks, lineage }: Inherited): Promise<void> {
     const { limits, store } = this.needs;
     const { run, endedAt, depth, chain, input = null } = ending;
-    const ancestry = {
-      runs: [run.id],
-      endedAt,
-      depth,
-      chain,
-      masks,
-      lineage,
-      date: await this.dateOf(ending, lineage),
-    };
+    // A notice's lineage ends with its sender.
+    const inherited = ending.firstDate ?? (await this.dateOfFamily(lineage?.slice(0, -1)));
+    const date = inherited ?? ending.date ?? timeOf({}, endedAt).slice(0, 10);
+    const ancestry = { runs: [run.id], endedAt, depth, chain, masks, lineage, date };
     for (const { flow, trigger, after } of this.followersOf(run.flow, run.status)) {
       const [row] = await store.triggers.list<Row>({ id: this.idOf(flow, trigger) });
       if (!row) continue;
@@ -156,13 +151,11 @@ export class FlowTriggers {
     }
   }
 
-  /** A call passes no date on, so a run that was called takes that of the first in its family, if that is still stored. */
-  private async dateOf({ firstDate, date, endedAt }: Ending, [first, second]: string[] = []): Promise<string> {
-    const own = date ?? timeOf({}, endedAt).slice(0, 10);
-    if (firstDate || first === undefined || second === undefined) return own;
+  /** A call passes no date on, so a run that was called has that of the first in its family, if that is still stored. */
+  async dateOfFamily([first]: string[] = []): Promise<string | undefined> {
     const read = ({ run, graph }: RunSnapshot): string =>
       chainDateOf(run.head, (graph as { flow?: Flow }).flow?.triggers);
-    return (await this.needs.runs.readRun(first, read)) ?? own;
+    return first === undefined ? undefined : this.needs.runs.readRun(first, read);
   }
 
   private idOf(flow: string, trigger: string): string {

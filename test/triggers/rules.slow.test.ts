@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { loadSandbox } from "../../src/expressions/sandbox.ts";
@@ -5,6 +6,7 @@ import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { fireEvent } from "../../src/triggers/events/arrival.ts";
 import { FakeClock } from "../support/clock.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
+import { tempFolder } from "../support/folder.ts";
 import { join } from "./cluster.ts";
 import { HOOK, openHooked, SHOWING } from "./hooked.ts";
 
@@ -73,4 +75,47 @@ test("a trigger that is full refuses an event, and takes it once there is room",
   await rig.minutes(1);
   expect((await post("10")).status).toBe(202);
   expect((await rig.record("f/hook")).filter(({ canFireAgain }) => canFireAgain)).toHaveLength(8);
+});
+
+test("kept events stay in their namespace, keep secrets masked and sealed, and go with the namespace", async () => {
+  const db = `${tempFolder()}/baton.db`;
+  const rig = await openHooked({ db });
+  await rig.request("POST", "/v1/namespaces", { name: "red" });
+  const headers = { authorization: `Bearer ${rig.key}`, "baton-namespace": "red" };
+  const red = (method, path, body?) => rig.request(method, path, body, headers).finally(() => rig.clock.rest());
+  const login = 'tasks: { get: { signal: go, secret: true } }\noutputs: { token: "${{ tasks.get.output }}" }';
+  const trigger = "{ workflow: { after: [a, b], match: trigger.run.output.token }, debounce: 1s }";
+  const length =
+    'tasks: { a: { set: { a: 1 } } }\noutputs: { runs: "${{ trigger.runs }}", n: "${{ trigger.match.length }}" }';
+  for (const [name, source] of Object.entries({ a: login, b: login, f: `triggers: { t: ${trigger} }\n${length}` })) {
+    await rig.apply(name, source);
+    await red("POST", "/v1/flows", { file: `${name}.yaml`, source });
+  }
+  const secret = "tok-4711-abcdef";
+  const succeed = async (request, flow) => {
+    const { id } = (await request("POST", "/v1/runs", { flow })).body;
+    await request("POST", `/v1/runs/${id}/signal`, { name: "go", data: secret });
+    await rig.clock.pass(1000);
+  };
+  await succeed(red, "a");
+  await succeed(rig.request, "b");
+  const { pending } = (await red("GET", "/v1/triggers/f/t")).body;
+  expect([pending, await rig.runs("f")]).toMatchObject([[{ key: "***", missing: ["b"] }], []]);
+  await succeed(red, "b");
+  const [{ id }] = (await red("GET", "/v1/runs?flow=f")).body;
+  const views = await Promise.all(
+    [`/v1/runs/${id}`, `/v1/runs/${id}/why`, "/v1/triggers/f/t"].map((path) => red("GET", path)),
+  );
+  expect(views[0].body.output).toMatchObject({ n: secret.length, runs: { a: { output: { token: "***" } } } });
+  const stored = [db, `${db}-wal`].map((file) => readFileSync(file, "latin1"));
+  expect([...views.map(({ text }) => text), ...stored].join()).not.toContain(secret);
+
+  const { store } = rig.needs.in("red");
+  const [row] = await store.triggers.list({ owner: "f" });
+  const count = async () => (await store.triggers.events.total(row.id, ["matched", "seen"])).count;
+  expect(await count()).toBe(3);
+  for (const flow of ["a", "b", "f"]) await red("DELETE", `/v1/flows/${flow}`);
+  const deleted = await rig.request("DELETE", "/v1/namespaces/red");
+  expect(deleted.status, deleted.text).toBeLessThan(300);
+  await expect.poll(() => rig.clock.pass(1000).then(count)).toBe(0);
 });

@@ -206,6 +206,9 @@ describe("after several flows", () => {
       ["2030-01-01", a[1].id, b[1].id],
     ]);
     expect((await rig.get(`/v1/runs/${fired[0].id}/why`)).summary).toContain(`after a (run ${a[0].id}) and b`);
+    for (const { id } of [a[0], b[1]])
+      await rig.request("POST", `/v1/runs/${id}/rerun`, {}).then(() => rig.clock.rest());
+    expect((await rig.runs("f")).map(({ output }) => output.fired.date)).toEqual(Array(4).fill("2030-01-01"));
     expect((await rig.get("/v1/triggers/f/both")).pendingCount).toBe(1);
   });
 

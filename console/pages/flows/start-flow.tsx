@@ -10,15 +10,19 @@ import { besidesFields, InputFields, shownValues, type Typed } from "../../ui/in
 import { runHref } from "../../ui/run-link.tsx";
 import { useStartKey } from "./start-key.ts";
 
-function firstTrigger({ triggers }: FlowJson): string {
-  const names = Object.keys(triggers);
-  return names.find((name) => triggers[name]?.kind === "manual") ?? names[0] ?? "";
+function startingTriggers({ triggers }: FlowJson): [string, FlowJson["triggers"][string]][] {
+  return Object.entries(triggers).filter(([, { rules }]) => !rules?.signal);
+}
+
+function firstTrigger(flow: FlowJson): string {
+  const triggers = startingTriggers(flow);
+  return (triggers.find(([, { kind }]) => kind === "manual") ?? triggers[0])?.[0] ?? "";
 }
 
 export function StartFlow({ flow: latest, onClose }: { flow: FlowJson; onClose(): void }): ReactElement {
   const [flow, setFlow] = useState(latest);
   const [, navigate] = useLocation();
-  const triggers = Object.entries(flow.triggers);
+  const triggers = startingTriggers(flow);
   const [trigger, setTrigger] = useState(firstTrigger(flow));
   const [typed, setTyped] = useState<Typed>(new Map());
   const once = useStartKey();

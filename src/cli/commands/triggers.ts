@@ -2,6 +2,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { pendingLines } from "../../service/triggers/pending-text.ts";
 import type { TriggerJson, TriggerRecord } from "../../service/triggers/trigger-json.ts";
 import { Client } from "../client.ts";
+import { EXIT } from "../exit.ts";
 import { listing, table } from "../format.ts";
 import { printAnswer } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
@@ -10,7 +11,7 @@ export async function triggers(
   flow: string | undefined,
   trigger: string | undefined,
   options: OptionsOf<"triggers">,
-): Promise<void> {
+): Promise<number> {
   const { enable, disable, fire: entry, count: limit } = options;
   if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
   if (entry && (enable || disable)) throw new Refusal("invalid", "Give --fire by itself.");
@@ -21,10 +22,12 @@ export async function triggers(
   else if (entry) {
     const fired = await client.ask("POST /v1/triggers/:flow/:trigger/fire", { ...named, entry });
     printAnswer(options, fired, ({ outcome, reason, run }) => [outcome, reason, run].filter(Boolean).join(": "));
+    if (fired.outcome === "skipped" || fired.outcome === "failed") return EXIT.failed;
   } else if (enable || disable) {
     const switched = await client.ask(`POST /v1/triggers/:flow/:trigger/${enable ? "enable" : "disable"}`, named);
     printAnswer(options, switched, () => describeList([switched]));
   } else printAnswer(options, await client.ask("GET /v1/triggers/:flow/:trigger", { ...named, limit }), describeRecord);
+  return EXIT.succeeded;
 }
 
 export async function backfill(flow: string, trigger: string, options: OptionsOf<"backfill">): Promise<void> {

@@ -123,7 +123,9 @@ export function outlineOf(flow: Value): Outline {
         if (from && to) own.push({ from, to, on, when, level, written: { item, hop } });
       }
     }
-    const [first, starts] = [order[0], [...triggers.values()]];
+    // A trigger that sends a signal starts nothing.
+    const starts = [...triggers].flatMap(([name, id]) => (valueAt(flow, ["triggers", name, "signal"]) ? [] : id));
+    const [first] = order;
     if (first && !own.some(({ from }) => starts.includes(from)))
       for (const from of starts) own.push({ from, to: first, on: "succeeded", level });
     for (const edge of own) edges.push(edge);
