@@ -7,7 +7,7 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     const url = await newDatabase(name);
     const [one, two] = await Promise.all([startMember(url), startMember(url)]);
     const rate = "rate: { name: partner, limit: 3, per: 700ms }";
-    await one.apply("paced", `tasks: { a: { script: return 1, ${rate} }, b: { set: { done: true }, ${rate} } }`);
+    await one.apply("paced", `tasks: { a: { delay: 1ms, ${rate} }, b: { set: { done: true }, ${rate} } }`);
     const ids = await Promise.all([one, two, one, two, one, one].map((server) => server.start("paced")));
     await one.kill();
     const runs = await Promise.all(ids.map((id) => two.end(id)));
