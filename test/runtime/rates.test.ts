@@ -81,6 +81,33 @@ test("a worker that comes late gets no burst, and tasks without the rate pass th
   }
 });
 
+test("a queued attempt gives up its room to a higher priority, and when it is canceled", async () => {
+  const flow = (priority) => `tasks: { a: { worker: q, priority: ${priority}, ${rate(1)} } }`;
+  const rig = await open({ low: flow(0), high: flow(1) });
+  await rig.start("low low low");
+  await rig.cancel(0);
+  expect((await rig.run(1)).attempts).toMatchObject([{ status: "queued" }]);
+  await rig.start("high");
+  for (const next of [3, 1, 2]) {
+    expect(await rig.claim()).toEqual([next]);
+    await rig.clock.pass(WINDOW);
+  }
+});
+
+test("each namespace has its own rate of a name", async () => {
+  const rig = await open({ f: note(rate(1)) });
+  await rig.start("f f");
+  await rig.call("POST", "/v1/namespaces", { name: "red" });
+  const inRed = async (method, path, body?) =>
+    (await rig.request(method, path, body, { "baton-namespace": "red" })).body;
+  await inRed("POST", "/v1/flows", { file: "f.yaml", source: note(rate(1)) });
+  for (const _ of [1, 2]) await inRed("POST", "/v1/runs", { flow: "f" });
+  const statuses = async () => (await inRed("GET", "/v1/runs")).map(({ status }) => status).sort();
+  expect(await statuses()).toEqual(["running", "succeeded"]);
+  await rig.clock.pass(WINDOW);
+  expect(await statuses()).toEqual(["succeeded", "succeeded"]);
+});
+
 test("slots that come free let no burst through, and go by priority", async () => {
   const command = heldExecutor({ slots: 1 });
   const flows = { slow: "tasks: { a: { run: x } }", paced: `tasks: { a: { run: x, ${rate(1)} } }` };

@@ -1,5 +1,5 @@
-import { type Asker, lineOf } from "../../engine/lines.ts";
-import type { Caller, RunHead } from "../../engine/run.ts";
+import { type Asker, lineOf, priorityOf } from "../../engine/lines.ts";
+import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { limitName, lockStage } from "../../store/rows.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
@@ -8,7 +8,7 @@ import type { Batch } from "../commit/batch.ts";
 import type { LiveRun } from "../commit/live-run.ts";
 import { Unfinished } from "../evaluations.ts";
 import { Alarms } from "./alarms.ts";
-import { admit, setWakeTime, wakeTimeOf } from "./rates.ts";
+import { admit, returnPasses, setWakeTime, wakeTimeOf } from "./rates.ts";
 
 const GRANTS_PER_BATCH = 32;
 const LOCKS_PER_BATCH = 64;
@@ -22,7 +22,10 @@ const DUE_RATES = "";
 export class Locks {
   /** By full name, the locks that someone has asked for or let go since they were last looked at. */
   private readonly stirred = new Set<string>();
-  private readonly inBatch = new Set<string>();
+  /** For the stirred rates, the priorities of the passes that will not be used. If these are lost, they only expire. */
+  private readonly unused = new Map<string, number[]>();
+  /** Each with those passes. */
+  private readonly inBatch = new Map<string, number[]>();
   /** Of those in the batch, the ones whose wake time has come. */
   private due = new Set<string>();
   /** The earliest wake time that is known. One alarm serves all rates, however many there are. */
@@ -62,13 +65,14 @@ export class Locks {
     for (const name of this.stirred) {
       if (this.inBatch.size >= LOCKS_PER_BATCH) break;
       this.stirred.delete(name);
-      this.inBatch.add(name);
+      this.inBatch.set(name, [...(this.inBatch.get(name) ?? []), ...(this.unused.get(name) ?? [])]);
+      this.unused.delete(name);
     }
     this.due = new Set(this.inBatch.has(DUE_RATES) ? await this.readDue(transaction) : []);
     const lines = new Map<string, Caller[]>();
-    for (const name of new Set([...this.inBatch, ...this.due])) {
+    for (const name of new Set([...this.inBatch.keys(), ...this.due])) {
       const line = name === DUE_RATES ? [] : await transaction.peekLock(name, GRANTS_PER_BATCH);
-      if (line.length > 0 || this.due.has(name)) lines.set(name, line);
+      if (line.length > 0 || this.due.has(name) || this.inBatch.get(name)?.length) lines.set(name, line);
     }
     return lines;
   }
@@ -86,6 +90,7 @@ export class Locks {
     batch.beginShare();
     const share = { hasGranted: false };
     for (const [name, line] of lines) {
+      returnPasses(batch, name, this.inBatch.get(name) ?? []);
       const waitMs = await this.serve(batch, name, line, share);
       const wakeAt = waitMs > 0 ? batch.nowMs + waitMs : undefined;
       // The line was read before its row was held, so another server may have set that time for someone who came later.
@@ -113,7 +118,8 @@ export class Locks {
       const { slots = Number.POSITIVE_INFINITY, rate } = lineOf(asker) ?? {};
       if (holders >= slots) break;
       const before = batch.limit(name);
-      const waitMs = rate ? admit(batch, { ...rate, name }, asker.rate?.isQueued ? "pass" : "start") : 0;
+      const admission = asker.rate?.isQueued ? "pass" : "start";
+      const waitMs = rate ? admit(batch, { ...rate, name }, admission, priorityOf(asker, live.run.head)) : 0;
       if (waitMs > 0) return waitMs;
       try {
         live.mayPutOff(batch.parts.evaluations, () => live.send({ type: "grant", attempt }));
@@ -146,14 +152,22 @@ export class Locks {
         if (before?.lock && lockStage(before) === "held" && lockStage(after) !== "held")
           this.stirred.add(limitName(head, before.lock.name));
       }
+      for (const { before, after } of attempts.values()) if (before) this.noteUnusedPass(before, after, head);
     }
     return asking;
+  }
+
+  private noteUnusedPass(before: Attempt, after: Attempt, head: RunHead): void {
+    if (!before.rate || before.status !== "queued" || after.status === "queued" || after.claims > 0) return;
+    const name = limitName(head, before.rate.name);
+    if (!this.unused.get(name)?.push(priorityOf(before, head))) this.unused.set(name, [priorityOf(before, head)]);
+    this.stirred.add(name);
   }
 
   failed(): void {
     // No later wake time may put that alarm off.
     if (this.inBatch.has(DUE_RATES) || this.stirred.has(DUE_RATES)) this.wakeAt = 0;
-    for (const name of [...this.inBatch, ...this.stirred]) this.alarms.set(name, RETRY_MS);
+    for (const name of [...this.inBatch.keys(), ...this.stirred]) this.alarms.set(name, RETRY_MS);
     this.inBatch.clear();
     this.stirred.clear();
   }

@@ -6,7 +6,8 @@ const SLICES = 100;
 /** No batch waits this long for its turn, so a use that is dated later still was counted by a clock that ran ahead. */
 const AHEAD_MS = 60_000;
 
-type Use = [lastAtMs: number, count: number];
+/** Only a pass has a priority. */
+type Use = [lastAtMs: number, count: number, priority?: number];
 
 /** A rate's row among the limits. */
 type RateState = {
@@ -21,8 +22,9 @@ type RateState = {
 };
 
 /**
- * What asks for room. Work that a queue hands out has a `pass` from the line first, which keeps its room for one window,
- * and begins with its `claim`. So it cannot begin in a burst, however long it was queued. Other work has a `start`.
+ * What asks for room. Work that a queue hands out has a `pass` from the line first, which keeps its room for one window
+ * against all but a higher priority. It begins with its `claim`, so it cannot begin in a burst, however long it was
+ * queued. Other work has a `start`.
  */
 export type Admission = "start" | "pass" | "claim";
 
@@ -33,7 +35,7 @@ function stateOf(limits: OpenLimits, name: string): RateState {
 }
 
 /** Counts one against a sliding window and returns 0, or returns how long until there is room. The limit must be open. */
-export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admission: Admission): number {
+export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admission: Admission, priority = 0): number {
   const { nowMs } = limits;
   const state = stateOf(limits, name);
   const longestMs = Math.max(windowMs, state.longestMs ?? 0);
@@ -41,21 +43,21 @@ export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admis
     limits.setLimit(name, { ...state, uses, passes, longestMs, expiresAt: nowMs + AHEAD_MS + 2 * longestMs });
   const aheadMs = Math.max(state.uses?.at(-1)?.[0] ?? 0, state.passes?.at(-1)?.[0] ?? 0) - nowMs;
   const shiftMs = aheadMs > AHEAD_MS ? aheadMs : 0;
-  const within = (spanMs: number, list: Use[] = []): Use[] =>
-    list.flatMap(([atMs, used]) => (atMs + spanMs >= nowMs ? [[atMs, used]] : []));
-  const shifted = (list: Use[] = []): Use[] => list.map(([atMs, used]) => [atMs - shiftMs, used]);
+  const within = (spanMs: number, list: Use[]): Use[] => list.filter(([atMs]) => atMs + spanMs >= nowMs);
+  const shifted = (list: Use[] = []): Use[] => list.map(([atMs, ...rest]) => [atMs - shiftMs, ...rest]);
   // A batch reads the clock before it waits for its turn, so another server's may have recorded a later time. Uses are
   // kept for a second window, for the batch whose time is behind.
   const [uses, passes] = [within(2 * longestMs, shifted(state.uses)), within(windowMs, shifted(state.passes))];
-  const fullSinceMs = nthLatest([...within(windowMs, uses), ...(admission === "claim" ? [] : passes)], count);
+  const ahead = admission === "claim" ? [] : passes.filter(([, , theirs = 0]) => theirs >= priority);
+  const fullSinceMs = nthLatest([...within(windowMs, uses), ...ahead], count);
   if (fullSinceMs !== undefined) {
     if (shiftMs > 0 || longestMs > (state.longestMs ?? 0)) keep(uses, passes);
     return fullSinceMs + windowMs + 1 - nowMs;
   }
   const sliceOf = (atMs: number): number =>
     Math.floor((atMs * SLICES) / (atMs + 2 * windowMs < nowMs ? longestMs : windowMs));
-  if (admission === "pass") keep(uses, withOneMore(passes, nowMs, sliceOf));
-  else keep(withOneMore(uses, nowMs, sliceOf), admission === "claim" ? withOneLess(passes) : passes);
+  if (admission === "pass") keep(uses, withOneMore(passes, nowMs, sliceOf, priority));
+  else keep(withOneMore(uses, nowMs, sliceOf), admission === "claim" ? withOneLess(passes, priority) : passes);
   return 0;
 }
 
@@ -69,18 +71,30 @@ function nthLatest(list: Use[], n: number): number | undefined {
   return undefined;
 }
 
-function withOneMore(list: Use[], nowMs: number, sliceOf: (atMs: number) => number): Use[] {
+function withOneMore(list: Use[], nowMs: number, sliceOf: (atMs: number) => number, priority?: number): Use[] {
+  const usedAt = Math.max(nowMs, list.at(-1)?.[0] ?? 0);
+  const added: Use = priority ? [usedAt, 1, priority] : [usedAt, 1];
   const merged: Use[] = [];
-  for (const [atMs, used] of [...list, [Math.max(nowMs, list.at(-1)?.[0] ?? 0), 1] satisfies Use]) {
+  for (const [atMs, used, ...rest] of [...list, added]) {
     const last = merged.at(-1);
-    const shared = last && sliceOf(last[0]) === sliceOf(atMs) ? merged.pop() : undefined;
-    merged.push([atMs, used + (shared?.[1] ?? 0)]);
+    const shared = last && sliceOf(last[0]) === sliceOf(atMs) && last[2] === rest[0] ? merged.pop() : undefined;
+    merged.push([atMs, used + (shared?.[1] ?? 0), ...rest]);
   }
   return merged;
 }
 
-function withOneLess([oldest, ...rest]: Use[]): Use[] {
-  return oldest && oldest[1] > 1 ? [[oldest[0], oldest[1] - 1], ...rest] : rest;
+function withOneLess(passes: Use[], priority: number): Use[] {
+  const oldest = passes.find(([, , theirs = 0]) => theirs === priority);
+  return passes
+    .map((pass): Use => (pass === oldest ? (pass.with(1, pass[1] - 1) as Use) : pass))
+    .filter(([, left]) => left > 0);
+}
+
+/** Frees the room of attempts that have left their queues unclaimed, given their priorities. */
+export function returnPasses(limits: OpenLimits, name: string, priorities: number[]): void {
+  const state = stateOf(limits, name);
+  if (state.passes && priorities.length > 0)
+    limits.setLimit(name, { ...state, passes: priorities.reduce(withOneLess, state.passes) });
 }
 
 export function wakeTimeOf(limits: OpenLimits, name: string): number | undefined {
