@@ -66,6 +66,20 @@ tasks:
   expect((await other.orders()).start).toMatchObject([{ input: { stdin: "later-secret-value" } }]);
 });
 
+test("an agent gets tasks by priority, also from several queues, and at their rate", async () => {
+  const { apply, start, agent } = await openWithAgents();
+  const one = await agent("one", { role: "db" });
+  const tasks = {
+    low: "agent: one",
+    paced: "agent: one, priority: 1, rate: { name: r, limit: 1, per: 1h }",
+    high: "agent: { role: db }, priority: 2",
+  };
+  for (const [name, settings] of Object.entries(tasks))
+    await apply(name, `tasks: { a: { run: x, stdin: ${name}, ${settings} } }`);
+  for (const name of ["low", "paced", "paced", "high"]) await start(name);
+  expect((await one.orders()).start.map(({ input }) => input.stdin)).toEqual(["high", "paced", "low"]);
+});
+
 test("a claim that never reached its agent is given out again, and the old one may not begin", async () => {
   const { apply, start, agent } = await openWithAgents();
   const one = await agent("one");

@@ -99,7 +99,7 @@ test("each namespace has its own rate of a name", async () => {
   await rig.start("f f");
   await rig.call("POST", "/v1/namespaces", { name: "red" });
   const inRed = async (method, path, body?) =>
-    (await rig.request(method, path, body, { "baton-namespace": "red" })).body;
+    (await rig.request(method, path, body, { authorization: `Bearer ${rig.key}`, "baton-namespace": "red" })).body;
   await inRed("POST", "/v1/flows", { file: "f.yaml", source: note(rate(1)) });
   for (const _ of [1, 2]) await inRed("POST", "/v1/runs", { flow: "f" });
   const statuses = async () => (await inRed("GET", "/v1/runs")).map(({ status }) => status).sort();
@@ -164,6 +164,19 @@ test("a flow's rate holds starts back for each name, also after a hold and for a
   expect(await rig.succeeded()).toEqual([0, 1, 4]);
   for (const _ of [1, 2]) await rig.clock.pass(WINDOW);
   expect(await rig.succeeded()).toEqual([0, 1, 2, 3, 4]);
+});
+
+test.each([
+  ["a task's", (limit) => note(rate(limit))],
+  ["a flow's", (limit) => `${rate(limit)}\n${note("timeout: 1s")}`],
+])("a run that is migrated waits for %s new limit", async (_whose, flow) => {
+  const rig = await open({ f: flow(1) });
+  await rig.start("f f f");
+  await rig.call("POST", "/v1/flows", { file: "f.yaml", source: flow(2) });
+  for (const id of rig.ids.slice(1)) await rig.call("POST", `/v1/runs/${id}/migrate`, {});
+  expect(await rig.succeeded()).toEqual([0, 1]);
+  await rig.clock.pass(WINDOW);
+  expect(await rig.succeeded()).toEqual([0, 1, 2]);
 });
 
 test("a line that waits is left alone, and the row of a rate that is not used goes", async () => {

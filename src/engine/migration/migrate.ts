@@ -2,6 +2,8 @@ import { payloadProblem } from "../../expressions/limits.ts";
 import type { Step } from "../events.ts";
 import type { Graph } from "../graph.ts";
 import type { Internals } from "../internals.ts";
+import { waitsFor } from "../lines.ts";
+import { begin } from "../routing.ts";
 import { type Attempt, type HeldSince, hasEnded, type MutableAttempt, ROOT_TOKEN, type RunHead } from "../run.ts";
 import { messageOf } from "../run-ending.ts";
 import { Run } from "../state.ts";
@@ -48,6 +50,11 @@ function carryOver(turn: Internals, { open, splits, vars, namesLock }: Migration
   if (turn.lastSeq > 0) graph.carryVars?.(turn, vars);
   // An ended run holds no lock, and a retry asks for the one that this version names.
   if (hasEnded(head.status) && namesLock) head.lock = turn.lastSeq > 0 ? graph.lock?.(turn, ROOT_TOKEN) : undefined;
+  if (head.rate && head.rate.stage !== "held") {
+    // It asks for the rate that this version has, if any. A run's place in line goes by its age.
+    if (waitsFor(head) === "rate") turn.later(undefined, () => begin(turn));
+    head.rate = undefined;
+  }
   for (const { seq, branches } of splits) {
     const split = turn.attempt(seq);
     if (split) turn.nodeOf(split).kind.renumber?.(turn, split, branches);

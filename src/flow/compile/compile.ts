@@ -80,7 +80,7 @@ export function* compileGraph(
     },
     lock: readLock(root.get("lock"), values),
     rate: readRate(root.get("rate"), values),
-    priority: asNumber(root.get("priority")?.value),
+    priority: asNumber(root.get("priority")?.value) ?? 0,
     finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
     warnAt: (head) => (warnAfterMs === undefined ? undefined : timeUpAt(head, clockStart(head), warnAfterMs)),

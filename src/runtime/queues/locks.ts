@@ -147,7 +147,8 @@ export class Locks {
       const { head } = run;
       for (const { before, after } of [{ before: storedHead, after: head }, ...attempts.values()]) {
         const [was, is] = [before && nameOfLine(before, head), nameOfLine(after, head)];
-        if (was !== is) for (const name of [was, is]) if (name !== undefined) this.stirred.add(name);
+        // A migration may have changed its priority or its limit.
+        if (before !== after) for (const name of [was, is]) if (name !== undefined) this.stirred.add(name);
         if (was !== is && is !== undefined) asking.add(head.id);
         if (before?.lock && lockStage(before) === "held" && lockStage(after) !== "held")
           this.stirred.add(limitName(head, before.lock.name));

@@ -6,8 +6,8 @@ const SLICES = 100;
 /** No batch waits this long for its turn, so a use that is dated later still was counted by a clock that ran ahead. */
 const AHEAD_MS = 60_000;
 
-/** Only a pass has a priority. */
-type Use = [lastAtMs: number, count: number, priority?: number];
+/** A pass also has its priority, unless that is 0. */
+type Use = [lastAtMs: number, count: number, ...priority: number[]];
 
 /** A rate's row among the limits. */
 type RateState = {

@@ -169,14 +169,9 @@ export class Assignments {
       this.served.get(`${agent.id} ${queue}`) ?? 0,
     ];
     // Several queues may select one agent, and they take turns as flows do.
-    const ready = await store.agents.topPriorities();
-    const priority = (queue: string): number => ready.get(queue) ?? 0;
-    const own = [...ready.keys()].filter((queue) => workIn(queue).isFor(agent));
-    const top = new Map<string, number>();
-    for (const queue of own.toSorted((a, b) => priority(a) - priority(b))) top.set(namespaceOf(queue), priority(queue));
-    // A priority counts only within its namespace.
-    const lag = (queue: string): number => (top.get(namespaceOf(queue)) ?? 0) - priority(queue);
-    const queues = own.sort(
+    const queues = (await store.agents.readyQueues()).filter((queue) => workIn(queue).isFor(agent));
+    const lag = lagAmong(queues, queues.length > 1 ? await store.agents.topPriorities() : new Map());
+    queues.sort(
       (a, b) => rank(a)[0] - rank(b)[0] || lag(a) - lag(b) || rank(a)[1] - rank(b)[1] || rank(a)[2] - rank(b)[2],
     );
     let bytes = 0;
@@ -228,4 +223,12 @@ function termsOf(live: RunSnapshot, attempt: Attempt): { timeoutMs: number | und
 
 function taskOf(run: string, { seq, claims, job }: Attempt): Claim & { run: string; executor: string } {
   return { id: attemptId(run, seq), claims, run, executor: placementOf(job?.executor)?.executor ?? "" };
+}
+
+/** How far each queue's top priority is below the highest in its namespace, since priorities count only there. */
+function lagAmong(queues: string[], priorities: Map<string, number>): (queue: string) => number {
+  const priority = (queue: string): number => priorities.get(queue) ?? 0;
+  const ascending = queues.toSorted((a, b) => priority(a) - priority(b));
+  const highest = new Map(ascending.map((queue) => [namespaceOf(queue), priority(queue)]));
+  return (queue) => (highest.get(namespaceOf(queue)) ?? 0) - priority(queue);
 }
