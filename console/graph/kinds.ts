@@ -21,6 +21,7 @@ import {
   Split,
   SquareTerminal,
   Timer,
+  Undo2,
   Variable,
   Webhook,
   Workflow,
@@ -51,6 +52,7 @@ const ICONS: [kinds: string[], icon: LucideIcon][] = [
   [["DO_WHILE"], Repeat],
   [["group"], Group],
   [["finally"], Sparkles],
+  [["undo"], Undo2],
 ];
 
 /** All else is a worker's. */

@@ -1,5 +1,5 @@
 import { layout as dagre, Graph } from "@dagrejs/dagre";
-import type { Diagram, DiagramEdge, DiagramNode } from "../../src/catalog/diagram.ts";
+import { type Diagram, type DiagramEdge, type DiagramNode, isFrame } from "../../src/catalog/diagram.ts";
 
 const SIZES = {
   trigger: { width: 168, height: 40 },
@@ -31,7 +31,7 @@ export interface Layout {
 
 /** An edge's kind is written on it as well as drawn, unless it is the plain one. */
 export function edgeLabel({ on, when }: DiagramEdge): string {
-  const text = [on === "succeeded" || on === "finally" ? "" : on, when].filter(Boolean).join(": ");
+  const text = [on === "succeeded" || isFrame(on) ? "" : on, when].filter(Boolean).join(": ");
   return text.length > LABEL.longest ? `${text.slice(0, LABEL.longest - 1)}…` : text;
 }
 

@@ -21,10 +21,17 @@ export interface DiagramNode {
 export interface DiagramEdge {
   from: string;
   to: string;
-  /** `finally` leads from a task to its cleanup. */
-  on: "succeeded" | "failed" | "completed" | "finally";
+  /** `finally` and `undo` lead from a task to the frame around those tasks. */
+  on: "succeeded" | "failed" | "completed" | Frame;
   /** Its condition, or a SWITCH's case. */
   when?: string;
+}
+
+/** The kinds of node that only hold tasks, which run in written order. */
+export type Frame = "finally" | "undo";
+
+export function isFrame(word: string): word is Frame {
+  return word === "finally" || word === "undo";
 }
 
 const MAX_DETAIL_LENGTH = 80;

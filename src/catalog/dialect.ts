@@ -18,6 +18,8 @@ export interface Retry {
   attempt?: number;
   /** Says that what ran because of the failure undid nothing. */
   keep?: boolean;
+  /** Only tries again the undos that failed or were skipped. */
+  undo?: boolean;
 }
 
 /** What a retry from the failure would build on. Each `from` is the top-level task that would do that work again. */

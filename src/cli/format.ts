@@ -1,6 +1,7 @@
 import { formatDuration } from "../expressions/duration.ts";
 import { isObject } from "../expressions/json.ts";
 import type { AttemptJson, RunJson, RunSummary } from "../service/runs/run-json.ts";
+import { UNDO_WORDS } from "../service/runs/undo-words.ts";
 import { attemptName, describeItems, outline } from "./attempt-rows.ts";
 import { jsonText, oneLine } from "./output.ts";
 
@@ -106,10 +107,12 @@ function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {
 }
 
 /** What an attempt has or waits for, beside a queue or a time. */
-export function circumstances({ items, lock, rate, approval, signal, lateAt, cleanup }: AttemptJson): string[] {
+export function circumstances(attempt: AttemptJson): string[] {
+  const { items, lock, rate, approval, signal, lateAt, cleanup, undoes, undo } = attempt;
   return [
     items && describeItems(items),
-    cleanup && "cleanup",
+    cleanup && (undoes ? `undoes ${undoes}` : "cleanup"),
+    undo && UNDO_WORDS[undo],
     lock && lockNote(lock),
     rate && `waits for the rate ${rate}`,
     approval && `asks: ${approval.prompt}`,

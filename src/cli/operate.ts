@@ -18,11 +18,12 @@ export async function operate<
   }
 }
 
-function describePlan({ stops, runs, moreItems, mayFollow, frees, otherRuns }: Plan): string {
+function describePlan({ run, stops, runs, undoes = [], moreItems, mayFollow, frees, otherRuns }: Plan): string {
   const rows = [
     ...counted(stops).map((text) => ["Would stop", text]),
     ...(otherRuns ? [["Would stop", `${otherRuns} ${otherRuns === 1 ? "run" : "runs"} that it started`]] : []),
-    ...counted(runs).map((text) => ["Would run", text]),
+    ...tallied(undoes.map((undo) => undoName(undo, run))).map((text) => ["Would undo", text]),
+    ...counted(runs.filter((task) => !task.undoes || undoes.length === 0)).map((text) => ["Would run", text]),
     ...moreItems.map(({ task, count }) => ["Would run", `${count} more ${count === 1 ? "item" : "items"} of ${task}`]),
     ...mayFollow.map((task) => ["May follow", task]),
     ...frees.map((name) => ["Would free", `the lock ${name}`]),
@@ -30,12 +31,22 @@ function describePlan({ stops, runs, moreItems, mayFollow, frees, otherRuns }: P
   return rows.length > 0 ? table(rows) : "No task would stop or run, and no lock would be freed.";
 }
 
-/** One line for each task, however many items it has. */
+function undoName({ run, task, by }: NonNullable<Plan["undoes"]>[number], own: string): string {
+  return `${task}${run === own ? "" : " in a called run"}, by ${by.join(" and ") || "the run that it called"}`;
+}
+
 function counted(tasks: Plan["runs"]): string[] {
+  return tallied(
+    tasks.map(
+      ({ task, cleanup, child }) =>
+        `${task}${cleanup ? " (cleanup)" : ""}${child ? ", and the run that it called" : ""}`,
+    ),
+  );
+}
+
+/** One line for each task, however many items it has. */
+function tallied(names: string[]): string[] {
   const counts = new Map<string, number>();
-  for (const { task, cleanup, child } of tasks) {
-    const name = `${task}${cleanup ? " (cleanup)" : ""}${child ? ", and the run that it called" : ""}`;
-    counts.set(name, (counts.get(name) ?? 0) + 1);
-  }
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
   return Array.from(counts, ([name, count]) => (count > 1 ? `${name}, ${count} times` : name));
 }

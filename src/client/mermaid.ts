@@ -1,4 +1,4 @@
-import type { Diagram, DiagramEdge } from "../catalog/diagram.ts";
+import { type Diagram, type DiagramEdge, isFrame } from "../catalog/diagram.ts";
 import { groupBy } from "../expressions/group-by.ts";
 
 const ARROWS: Record<DiagramEdge["on"], string> = {
@@ -6,6 +6,7 @@ const ARROWS: Record<DiagramEdge["on"], string> = {
   failed: "-.->",
   completed: "==>",
   finally: "-.-",
+  undo: "-.-",
 };
 
 /** Mermaid reads markup, Markdown and directives even inside quotes, so all but plain characters go as their codes. */
@@ -28,7 +29,7 @@ export function mermaid({ nodes, edges }: Diagram): string {
   }
 
   const arrows = edges.map(({ from, to, on, when }) => {
-    const label = [on !== "succeeded" && on !== "finally" && on, when].filter(Boolean).join(": ");
+    const label = [on !== "succeeded" && !isFrame(on) && on, when].filter(Boolean).join(": ");
     return `  ${ids.get(from)} ${ARROWS[on]}${label && `|${quoted(label)}|`} ${ids.get(to)}`;
   });
   return ["flowchart TD", ...linesIn(undefined), ...arrows].join("\n");

@@ -25,6 +25,12 @@ export function isCleaningUp(run: RunView, token: Token): boolean {
   return isCleanupScope(token) || (container !== undefined && isCleaningUp(run, container.token));
 }
 
+/** The attempt that this token takes back, if it is in an undo. */
+export function undoneBy(run: RunView, token: Token): Attempt | undefined {
+  const around = run.attempt(token.parent);
+  return token.index === UNDO ? around : around && undoneBy(run, around.token);
+}
+
 /** Adds the failures of a `finally` that has ended. They turn a success into a failure, and are never hidden. */
 export function afterCleanup(run: RunView, parent: number, outcome: Outcome): Outcome {
   const failures: string[] = [];

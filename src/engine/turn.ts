@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { type Limits, measure, overLimit, payloadProblem, weigh } from "../expressions/limits.ts";
 import { masksOfValue } from "../expressions/mask.ts";
-import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
+import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp, UNDO } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
 import type { Graph, Revival } from "./graph.ts";
@@ -33,6 +33,8 @@ import { withClockGoing } from "./standstills.ts";
 import { outOfMemory, type Run } from "./state.ts";
 import { cancelAll, catchUp, unpark } from "./sweep.ts";
 import { owe, undoNextIn } from "./undo.ts";
+import { reviewUndo } from "./undo-calls.ts";
+import { isCalledRun } from "./undo-state.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
 
 /** In the sandbox's units. A step that has done this much parks its tokens, so that it cannot hold up other runs. */
@@ -214,6 +216,8 @@ export class Turn extends Draft implements Internals {
     this.hideIfSecret(attempt, { status: "succeeded", output });
     Object.assign(attempt, { status: "succeeded", exit: "dropped", resolved, output } satisfies Partial<Attempt>);
     attempt.error = attempt.cause = attempt.final = undefined;
+    const undone = attempt.token.index === UNDO && this.attempt(attempt.token.parent);
+    if (undone) reviewUndo(this, undone, isCalledRun(attempt) ? undefined : undone.undo?.called);
   }
 
   /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */

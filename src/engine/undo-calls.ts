@@ -1,6 +1,6 @@
 import type { RunEvent } from "./events.ts";
 import type { Internals } from "./internals.ts";
-import { type Attempt, hasEnded, type Outcome } from "./run.ts";
+import { type Attempt, hasEnded, type Outcome, type Undo } from "./run.ts";
 import { tellCallers } from "./run-ending.ts";
 import { barRetries, markUndone, record } from "./undo.ts";
 import { nameUndosLeft } from "./undo-errors.ts";
@@ -31,15 +31,21 @@ export function hearOfUndos(turn: Internals, call: Attempt, event: ChildEnded): 
     else turn.finish(asking, undos ? { status: "failed", error: undos.error } : { status: "succeeded" });
     return;
   }
-  const { tasks = [], called } = turn.nodeOf(call).undo ?? {};
-  if (!called) return;
-  if (undo && undo.state !== "done") {
-    const isOwnDone = undo.work === undefined || tasks.every(({ name }) => hasSucceededIn(turn, call, name));
-    const isDone = !undos && isOwnDone && undo.state !== "going";
-    turn.setUndo(call, { ...undo, called: undos, state: isDone ? "done" : undo.state });
-    if (isDone && call.status === "succeeded") markUndone(turn, call);
-  } else if (!undo && call.status === "canceled")
+  if (!turn.nodeOf(call).undo?.called) return;
+  if (!undo && call.status === "canceled")
     record(turn, call, { state: undos?.error === undefined ? "owed" : "failed", called: undos });
+  reviewUndo(turn, turn.attempt(call.seq) ?? call, undos);
+}
+
+/** For an undo of which a part has been settled from outside: in its called run, or by a person. */
+export function reviewUndo(turn: Internals, attempt: Attempt, called: Undo["called"]): void {
+  const { undo } = attempt;
+  if (!undo || undo.state === "done") return;
+  const { tasks = [] } = turn.nodeOf(attempt).undo ?? {};
+  const isOwnDone = undo.work === undefined || tasks.every(({ name }) => hasSucceededIn(turn, attempt, name));
+  const isDone = !called && isOwnDone && undo.state !== "going";
+  turn.setUndo(attempt, { ...undo, called, state: isDone ? "done" : undo.state });
+  if (isDone && undo.state === "owed" && attempt.status === "succeeded") markUndone(turn, attempt);
   if (!hasEnded(turn.head.status)) return;
   const named = turn.head.undos?.error;
   nameUndosLeft(turn);

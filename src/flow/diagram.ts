@@ -1,4 +1,4 @@
-import { type Diagram, detailFrom, triggerNodeId } from "../catalog/diagram.ts";
+import { type Diagram, detailFrom, type Frame, triggerNodeId } from "../catalog/diagram.ts";
 import { kindOf } from "../triggers/table.ts";
 import type { Flow } from "./compile/load.ts";
 import type { Body, Link, Task } from "./model.ts";
@@ -27,11 +27,11 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
       diagram.edges.push({ from, to: idOf(to), on, when: detailFrom(field?.get("if")?.text) });
   }
 
-  function addCleanup(cleanup: Body | undefined, owner: string | undefined, parent: string | undefined): void {
+  function addFrame(kind: Frame, cleanup: Body | undefined, owner?: string, parent?: string): void {
     if (!cleanup) return;
-    const id = owner === undefined ? "finally." : `${owner}.finally.`;
-    diagram.nodes.push({ id, name: "finally", role: "container", kind: "finally", parent });
-    if (owner !== undefined) diagram.edges.push({ from: owner, to: id, on: "finally" });
+    const id = owner === undefined ? `${kind}.` : `${owner}.${kind}.`;
+    diagram.nodes.push({ id, name: kind, role: "container", kind, parent });
+    if (owner !== undefined) diagram.edges.push({ from: owner, to: id, on: kind });
     addTasks(cleanup.tasks, id);
     const ids = Array.from(cleanup.tasks.values(), idOf);
     for (const [at, to] of ids.slice(1).entries()) diagram.edges.push({ from: ids[at] ?? "", to, on: "completed" });
@@ -44,7 +44,8 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
       diagram.nodes.push({ id, name, role: body ? "container" : "task", kind: verb, detail, parent });
       if (body) addTasks(body.tasks, id);
       addLinks(id, task.links);
-      addCleanup(task.cleanup, id, parent);
+      addFrame("finally", task.cleanup, id, parent);
+      addFrame("undo", task.undo, id, parent);
     }
   }
 
@@ -54,6 +55,6 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
     addLinks(triggerNodeId(name), graph.firstLinks.get(name) ?? []);
   }
   addTasks(graph.tasks, undefined);
-  addCleanup(graph.cleanup, undefined, undefined);
+  addFrame("finally", graph.cleanup);
   return diagram;
 }

@@ -133,14 +133,14 @@ export interface RunCalls {
   /** The files that the run's tasks have kept so far. */
   files(run: string): Promise<RunFile[]>;
 
-  /** The run may still be `canceling`. `force` skips the commands' grace and every `finally`. */
+  /** The run may still be `canceling`. `force` skips the commands' grace, and every `undo` and `finally`. */
   cancel<IsDry extends boolean = false>(
     run: string,
     options?: DryOptions<"POST /v1/runs/:id/cancel", IsDry>,
   ): Promise<RunOrPlan<IsDry>>;
   pause(run: string): Promise<Run>;
   resume(run: string): Promise<Run>;
-  /** Sets an ended run going again. */
+  /** Sets an ended run going again. With `undo`, it only tries again the undos that failed or were skipped. */
   retry<IsDry extends boolean = false>(
     run: string,
     options?: DryOptions<"POST /v1/runs/:id/retry", IsDry>,

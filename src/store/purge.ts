@@ -74,7 +74,7 @@ export class Purge {
     return this.transaction.removals.put(removals, "traces", nowMs);
   }
 
-  /** It leaves the runs that a live run has called, or that another server holds. */
+  /** It leaves the runs that a live run has called, that a caller may yet undo, or that another server holds. */
   private async deleteDue(
     time: "ended_at" | "expires_at",
     beforeMs: number,
@@ -92,7 +92,9 @@ export class Purge {
     if (seen.length === 0) return { ids: [], next: undefined };
     // Written so that no database is tempted by the index of times.
     const old = `runs r WHERE id IN (?) AND COALESCE(expires_at, -1) ${time === "ended_at" ? "<" : ">="} 0 AND ${time} + 0 < ?
-      AND (SELECT COUNT(*) FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL) = 0`;
+      AND (SELECT COUNT(*) FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL) = 0
+      AND (SELECT COUNT(*) FROM runs c WHERE c.id = r.kept_for
+        AND (c.status <> 'succeeded' OR (SELECT COUNT(*) FROM runs g WHERE g.id = c.kept_for) > 0)) = 0`;
     const held = await transaction.lockRuns(
       await this.ids(
         old,

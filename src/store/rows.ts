@@ -39,6 +39,7 @@ export const RUNS = tableOf<[Commit]>(
     definition: ({ head }) => head.definition,
     guarded: ({ head, run }) => Number(isGuarded(head, run.head.labels?.hasSecrets)),
     parent: ({ head }) => head.parent?.run,
+    kept_for: ({ head }) => undoingCaller(head),
     family: ({ head }) => goingIn(head),
     lineage: ({ head }) => head.lineage?.join(" "),
     created_at: ({ head }) => head.createdAt,
@@ -61,6 +62,13 @@ export const RUNS = tableOf<[Commit]>(
     input: ({ run, payloads }) => payloads.column(0, run.head, "input"),
   },
 );
+
+/** The run that may yet ask this one to carry out its undos. */
+function undoingCaller({ undos, status, parent, awaitedBy }: RunHead): string | undefined {
+  if (!undos || (status !== "succeeded" && undos.error === undefined)) return undefined;
+  return (parent ?? awaitedBy?.find(({ isForeign }) => isForeign))?.run;
+}
+
 export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
   { name: "attempts", key: ["run_id", "seq"], kept: ["output", "input"] },
   {

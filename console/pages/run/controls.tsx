@@ -108,7 +108,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
           disabled={hasEnded}
           onChange={({ target }) => setForce(target.checked)}
         />
-        Force: give commands no grace, skip every cleanup, and end all the runs that it started
+        Force: give commands no grace, skip every undo and cleanup, and end all the runs that it started
       </label>
       {isNeedless ? <p>It is being canceled already. Only Force does more.</p> : <PlanView query={plan} />}
     </Dialog>

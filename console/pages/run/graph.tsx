@@ -7,7 +7,7 @@ import { useView } from "./view.ts";
 
 /** Browsers refuse a page that changes its URL as often as a slider moves. */
 const SETTLE_MS = 300;
-const KINDS = { succeeded: "succeeded", failed: "failed", completed: "either way", finally: "finally" };
+const KINDS = { succeeded: "succeeded", failed: "failed", completed: "either way", finally: "finally or undo" };
 
 export function RunGraph({ picture, task }: { picture: Picture; task: string | undefined }): ReactElement {
   const { view, show } = useView();

@@ -91,6 +91,7 @@ function wordsFor({ run }: Picture, { id, role, kind }: DiagramNode): string {
   if (role === "trigger")
     return id.endsWith(`>${run.trigger}`) ? "This trigger started the run." : "Another trigger started the run.";
   if (kind === "finally") return "The tasks in it run last, however the work ends.";
+  if (kind === "undo") return "The tasks in it take their task back, if the run or a group or item around it fails.";
   return run.endedAt ? "No token reached this task." : "No token has reached this task yet.";
 }
 

@@ -4,9 +4,14 @@ import { counted } from "../../ui/counted.ts";
 const NAMES_SHOWN = 12;
 
 /** A dry run in words, as in ["Stops", "build, test"]. Empty if nothing would happen. */
-export function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan): [verb: string, what: string][] {
+export function describePlan(plan: Plan): [verb: string, what: string][] {
+  const { stops, undoes = [], moreItems, mayFollow, frees } = plan;
+  const runs = plan.runs.filter((task) => !task.undoes || undoes.length === 0);
   const named = {
     Stops: namesOf(stops),
+    Undoes: namesOf(
+      undoes.map(({ task, item, by }) => ({ task: by.length > 0 ? `${task} by ${by.join(" and ")}` : task, item })),
+    ),
     Runs: [...namesOf(runs), ...moreItems.map(({ task, count }) => `${counted(count, "more item")} of ${task}`)],
     "May follow": mayFollow,
     Frees: frees.map((lock) => `the lock ${lock}`),
@@ -20,7 +25,7 @@ export function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan)
 }
 
 /** A task's many items make one name. */
-function namesOf(tasks: Plan["runs"]): string[] {
+function namesOf(tasks: (Partial<Plan["runs"][number]> & { item: number | null })[]): string[] {
   const items = new Map<string, (number | null)[]>();
   for (const { task, item, cleanup, child } of tasks) {
     const name = `${task}${cleanup ? " (cleanup)" : ""}${child ? " (and its called run)" : ""}`;

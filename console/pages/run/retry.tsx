@@ -1,6 +1,6 @@
 import { RotateCcw } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
-import type { DiagramNode } from "../../../src/catalog/diagram.ts";
+import { type DiagramNode, isFrame } from "../../../src/catalog/diagram.ts";
 import { attemptId } from "../../../src/engine/ids.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { call } from "../../api/client.ts";
@@ -12,8 +12,10 @@ import { isFlow, nameOf, type Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
 import { RenamedTasks, type TaskMap } from "./renamed-tasks.tsx";
 
-type Retry = { from?: string; failedItems?: boolean; attempt?: string };
+type Retry = { from?: string; failedItems?: boolean; attempt?: string; undo?: boolean };
 type Choice = [label: string, retry: Retry];
+
+const UNDOS: Choice = ["The undos that failed or were skipped", { undo: true }];
 
 /** Retries from the chosen task, or the failed item that the chosen attempt is in. */
 export function RetryTask({
@@ -27,7 +29,7 @@ export function RetryTask({
 }): ReactNode {
   const [wanted, setWanted] = useState<Choice>();
   if (!useMay()("operate")) return null;
-  const choice = picture.run.endedAt && choiceAt(picture, node, row);
+  const choice = picture.run.endedAt && !picture.run.hasUndosLeft && choiceAt(picture, node, row);
   // The dialog outlasts the button, since someone else may retry the run while it is open.
   return (
     <>
@@ -60,12 +62,13 @@ function startsOf(picture: Picture): string[] {
   const reached = new Set(picture.rows.filter(({ name }) => name === undefined).map(({ node }) => node));
   return picture.diagram.nodes
     .filter(({ role, kind, parent }, index) =>
-      isFlow(picture) ? role !== "trigger" && kind !== "finally" && parent === undefined : reached.has(index),
+      isFlow(picture) ? role !== "trigger" && !isFrame(kind) && parent === undefined : reached.has(index),
     )
     .map(({ id }) => id);
 }
 
 function retriesOf(picture: Picture, wanted: Choice | undefined): Choice[] {
+  if (picture.run.hasUndosLeft) return [UNDOS];
   const retries: Choice[] = startsOf(picture).map((from) => [`From ${from}`, { from }]);
   if (picture.rows.some(({ items, retried }) => items?.failed && !retried))
     retries.unshift(["The failed items", { failedItems: true }]);

@@ -31,7 +31,7 @@ export const ACTS = {
     done: "canceled",
     icon: Ban,
     fits: ["running", "paused"],
-    effect: "Open tasks and called runs stop. Cleanups still run.",
+    effect: "Open tasks and called runs stop. Undos and cleanups still run.",
     hasPlan: true,
   },
   retry: {

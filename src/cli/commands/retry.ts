@@ -12,6 +12,7 @@ export function retry(id: string | undefined, options: OptionsOf<"retry">): Prom
     failedItems: options.failed,
     item: options.item,
     keep: options.keep,
+    undo: options.undo,
     latest: options.latest,
     map: options.map,
   };

@@ -3,7 +3,7 @@ import { addInput, nonEmpty, option, wholeNumber, withoutVariable } from "../opt
 import { CLIENT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
-const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
+const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run, be undone and be freed");
 const RATE = option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, MAX_RATE)).default(
   DEFAULT_RATE,
 );
@@ -23,7 +23,7 @@ const ANSWER = [
 export const STEPPING_IN = {
   "cancel [run]": [
     "cancel a run, or all that match a filter",
-    option("--force", "give commands no grace, skip every finally, and end all that it started"),
+    option("--force", "give commands no grace, skip every undo and finally, and end all that it started"),
     REASON,
     DRY_RUN,
     ...BY_FILTER,
@@ -36,6 +36,7 @@ export const STEPPING_IN = {
     option("--from <task>", "go on from this task, not from the failure"),
     option("--failed", "run only failed items again"),
     option("--keep", "say that what ran because of the failure undid nothing"),
+    withoutVariable(option("--undo", "only try again the undos that failed or were skipped")),
     withoutVariable(
       option("--latest", "first migrate it, and the called runs that it goes on in, to the latest version"),
     ),
@@ -73,7 +74,7 @@ export const STEPPING_IN = {
     ...CLIENT,
   ],
   "resolve <run> <task> <complete|fail|skip>": [
-    "end an open task by hand, or pass over a failed item",
+    "end an open task by hand, or pass over a failed item or undo",
     REASON,
     option("--result <json>", "the task's output, as a JSON object"),
     ITEM,

@@ -30,6 +30,7 @@ export interface GivenAnswer {
 export function retryCommand(live: RunSnapshot, retry: Retry): Command {
   const { from, item, attempt, failedItems = item !== undefined } = retry;
   const [{ run }, graph] = [live, live.graph as FlowGraph];
+  if (retry.undo) return { op: "undo" };
   const named = run.attempt(attempt ?? 0);
   if (named) return itemRetryCommand(live, named);
   if (from !== undefined) {

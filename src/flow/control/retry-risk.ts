@@ -1,8 +1,9 @@
 import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
-import { isCleanupScope } from "../../engine/cleanup.ts";
+import { isCleanupScope, UNDO } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
+import { undosIn } from "../../engine/undo-state.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { type FlowGraph, verbOf } from "../model.ts";
@@ -12,9 +13,10 @@ import { itemPathOf, toleratedFailures } from "./control.ts";
 const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
-export function retryRisk(live: RunSnapshot, { item, attempt }: Retry): RetryRisk {
+export function retryRisk(live: RunSnapshot, { item, attempt, undo }: Retry): RetryRisk {
   const [graph, step] = [live.graph as FlowGraph, live.turn()];
   const history = new History(graph, step);
+  if (undo) return { calls: callsToUndo(step) };
   const named = step.attempt(attempt ?? 0);
   const path = named && itemPathOf(step, graph, named);
   const calls: RetryRisk["calls"] = [];
@@ -37,6 +39,11 @@ export function retryRisk(live: RunSnapshot, { item, attempt }: Retry): RetryRis
   return { calls };
 }
 
+function callsToUndo(step: StepView): RetryRisk["calls"] {
+  const calls = [...undosIn(step, "failed"), ...undosIn(step, ROOT_TOKEN)].filter(({ undo }) => undo?.called);
+  return calls.flatMap(({ child, task }) => (child ? { run: child, from: task } : []));
+}
+
 /** An ended run's attempts, as a tree. */
 class History {
   private readonly all: Attempt[];
@@ -49,7 +56,7 @@ class History {
     private readonly graph: FlowGraph,
     private readonly step: StepView,
   ) {
-    this.all = step.allAttempts();
+    this.all = step.allAttempts().filter(({ token }) => token.index !== UNDO);
     this.parts = groupBy(this.all, ({ token }) => token.split || token.parent);
   }
 
@@ -86,7 +93,10 @@ class History {
   workKeptFor(failure: Attempt): Attempt | undefined {
     const { step } = this;
     const workIn = (attempt: Attempt): Attempt | undefined =>
-      this.actionIn(attempt, ({ status, child }) => status === "succeeded" || child !== undefined);
+      this.actionIn(
+        attempt,
+        ({ status, child, isUndone }) => !isUndone && (status === "succeeded" || child !== undefined),
+      );
     let kept = goesOnInside(step, failure) ? workIn(failure) : undefined;
     let at = failure;
     for (let previous = step.attempt(at.from); previous; [at, previous] = [previous, step.attempt(previous.from)]) {

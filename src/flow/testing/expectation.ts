@@ -1,5 +1,6 @@
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
+import { isCalledRun } from "../../engine/undo-state.ts";
 import { formatDuration, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
 import {
@@ -60,9 +61,9 @@ function namesIn(step: Field): readonly Field[] {
   return step.form === "map" ? (step.get("repeat")?.items ?? []) : [step];
 }
 
-/** A test knows a copy as one task. */
+/** A test knows a copy as one task, and a call too. */
 export function taskAttempts(run: Run): Attempt[] {
-  return run.allAttempts().filter((attempt) => !isHalf(attempt));
+  return run.allAttempts().filter((attempt) => !isHalf(attempt) && !isCalledRun(attempt));
 }
 
 export function countAttempts(run: Run): Map<string, number> {

@@ -1,5 +1,5 @@
 import { Document, isCollection, isScalar, type ScalarTag, visit } from "yaml";
-import { isCleaningUp } from "../../engine/cleanup.ts";
+import { isCleaningUp, UNDO } from "../../engine/cleanup.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { formatDuration } from "../../expressions/duration.ts";
@@ -111,7 +111,7 @@ function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObje
   const byTask = groupBy(entered, (attempt) => graph.taskOf(attempt, run));
   const cleanupStarts = new Map<number, number>();
   for (const { token, createdAt } of taskAttempts(run))
-    if (!cleanupStarts.has(token.parent)) cleanupStarts.set(token.parent, createdAt);
+    if (token.index !== UNDO && !cleanupStarts.has(token.parent)) cleanupStarts.set(token.parent, createdAt);
 
   const mocked = [...byTask].filter(([task, attempts]) => needsMock(task, attempts, mocksAllScripts));
   return Object.fromEntries(
@@ -174,7 +174,7 @@ function cancelOf(run: Run, journal: JournalEntry[]): JsonObject | undefined {
     attempt: attempts.filter(({ task, seq }) => task === anchor.task && seq <= anchor.seq).length,
     after: formatDuration(cancel.at - anchor.createdAt),
   };
-  return { at: at ?? "0s", reason: run.head.error?.replace(/; The cleanup ".*/s, "") ?? "" };
+  return { at: at ?? "0s", reason: run.head.error?.replace(/; The (cleanup|undo) .*/s, "") ?? "" };
 }
 
 function foldCycles(path: string[]): (string | JsonObject)[] {

@@ -1,5 +1,6 @@
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { isCalledRun } from "../../engine/undo-state.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Answer } from "../../service/runs/rehearsal.ts";
 import type { Command } from "../commands.ts";
@@ -24,8 +25,8 @@ export class StandIn {
     const { seq, status, child, job } = attempt;
     const id = `${live.run.head.id} ${seq}`;
     if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
-    // A copy is mocked as a whole.
-    if (isHalf(attempt)) return [];
+    // A copy is mocked as a whole, and a called run undoes itself.
+    if (isHalf(attempt) || isCalledRun(attempt)) return [];
     this.answered.add(id);
     const found = this.listFor(live, attempt);
     if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];

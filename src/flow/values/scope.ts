@@ -1,5 +1,5 @@
 import { SECRET_NAME } from "../../access/secrets.ts";
-import { isCleanupScope, UNDO } from "../../engine/cleanup.ts";
+import { isCleanupScope, UNDO, undoneBy } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, ROOT_TOKEN, type Token } from "../../engine/run.ts";
@@ -85,11 +85,6 @@ function seenBy(step: StepView, attempt: Attempt, name: string, stop = attempt.t
     }
   }
   return undefined;
-}
-
-function isInUndoOf(step: StepView, token: Token, undone: Attempt): boolean {
-  const around = step.attempt(token.parent);
-  return !!around && (around.seq === undone.seq ? token.index === UNDO : isInUndoOf(step, around.token, undone));
 }
 
 function findItem(step: StepView, token: Token, level: Level | undefined, name: string): Json | undefined {
@@ -219,7 +214,7 @@ export class Scope {
       const ending = attempt?.cleaning ?? attempt;
       if (!attempt || !ending) return undefined;
       const { files, undo } = attempt;
-      const output = undo?.isUnknown && isInUndoOf(step, token, attempt) ? null : attempt.output;
+      const output = undo?.isUnknown && undoneBy(step, token)?.seq === attempt.seq ? null : attempt.output;
       return { status: ending.status, output, error: ending.error ?? null, ...(files && { files }) };
     };
     return (root, key) => {

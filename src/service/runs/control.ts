@@ -17,6 +17,7 @@ import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { CHANGED_PAGE, changeMatching, FILTERED_PAGE, matchingAmong } from "./matching.ts";
 import { RUN, type RunJson, runJson } from "./run-json.ts";
 import { changeAndShowRun } from "./show-change.ts";
+import { undoPlan } from "./undo-plan.ts";
 
 const CANCEL = ONE_RUN.extend({
   force: z.boolean().optional(),
@@ -39,11 +40,11 @@ export const cancelRun = runOperation(
       demandUnchanged(resumedAt, live.run.head.resumedAt ?? null, "The run has been retried or resumed meanwhile.");
       return { type: "cancel", reason: reason ?? `Canceled by ${caller.name}`, force };
     }
-    if (request.dryRun)
-      return readExistingRun(parts, id, (live) => ({
-        ...dryRun(live, decide(live)),
-        ...(left && { otherRuns: others.length }),
-      }));
+    if (request.dryRun) {
+      const plan = await readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
+      const undoes = force ? [] : await undoPlan(parts, id);
+      return { ...plan, ...(undoes.length > 0 && { undoes }), ...(left && { otherRuns: others.length }) };
+    }
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
     if (left && (await parts.store.runVersions([id])).size === 0)
       return cancelBelowDeleted(parts, caller, id, left, reason);

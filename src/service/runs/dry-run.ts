@@ -8,11 +8,15 @@ import { MASKED } from "../shapes.ts";
 import { type Played, playOnCopy } from "./play-on-copy.ts";
 import { ATTEMPT, attemptJson, lockJson, RUN } from "./run-json.ts";
 
-const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
+const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, undoes: true, child: true }));
 const PLAN = z.object({
   run: z.string(),
   stops: TASKS,
   runs: TASKS,
+  undoes: z
+    .array(ATTEMPT.pick({ task: true, item: true }).extend({ run: z.string(), by: z.array(z.string()) }))
+    .optional()
+    .describe("What would be taken back and by which tasks, newest first, in this run and those that it has called"),
   moreItems: z
     .array(z.object({ task: z.string(), count: z.int() }))
     .describe("For each fan-out, the items that wait for their turn"),
@@ -33,8 +37,8 @@ export function dryRun(live: RunSnapshot, event: RunEvent, sequelOf?: SequelOf):
   const { copy, stopped, begun } = played;
   const list = (attempts: Attempt[]): Plan["runs"] =>
     attempts.map((attempt) => {
-      const { task, item, cleanup, child } = attemptJson(attempt, copy, graph);
-      return { task, item, cleanup, child };
+      const { task, item, cleanup, undoes, child } = attemptJson(attempt, copy, graph);
+      return { task, item, cleanup, undoes, child };
     });
   const held = (of: Run): string[] =>
     [of.head, ...of.allAttempts()].map(lockJson).flatMap((lock) => (lock?.stage === "held" ? lock.name : []));

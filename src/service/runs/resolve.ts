@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { UNDO } from "../../engine/cleanup.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
@@ -25,7 +26,7 @@ const RESOLVE = ONE_RUN.extend({
 export const resolveTask = runOperation(
   {
     needs: "operate",
-    summary: "Completes, fails or skips an open task, or a failed item",
+    summary: "Completes, fails or skips an open task, a failed item or a failed undo",
     request: RESOLVE,
     answer: RUN,
   },
@@ -37,7 +38,7 @@ function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<ty
   const { as, reason, output } = request;
   const resolved = { as, by, reason };
   const interventionFor = ({ seq }: Attempt): Intervention => ({ action: as, attempt: seq, note: reason });
-  const isFailedItem = (attempt: Attempt): boolean => endedItsItem(attempt, live);
+  const isFailedItem = (attempt: Attempt): boolean => endedItsItem(attempt, live) || isFailedUndo(attempt);
   const { excuse } = definitions.dialect(live.run.head.dialect);
   if (excuse && as !== "failed" && hasEnded(live.run.head.status) && live.run.allAttempts().some(isFailedItem)) {
     const failed = choose(live, request, "failed item at the task", isFailedItem);
@@ -69,6 +70,10 @@ export function conflict(message: string): () => never {
 function endedItsItem({ status, exit, token }: Attempt, { run, graph }: RunSnapshot): boolean {
   const container = status === "failed" && exit === "ended" && token.split === 0 && run.attempt(token.parent);
   return !!container && token.index >= 0 && isEach(container, run, graph);
+}
+
+function isFailedUndo({ status, exit, token }: Attempt): boolean {
+  return token.index === UNDO && status === "failed" && exit !== "retried";
 }
 
 export type Named = { task?: string; item?: number };

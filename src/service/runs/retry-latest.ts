@@ -16,7 +16,7 @@ export async function migrateCalledRuns(
   parts: Needs,
   caller: Principal,
   calls: RetryRisk["calls"],
-  { dryRun }: { dryRun?: boolean },
+  { dryRun, undo }: { dryRun?: boolean; undo?: boolean },
 ): Promise<void> {
   const [migratorOf, ahead, moves] = [migratorsFor(parts, {}), [...calls], new Map<string, Decide>()];
   const isStopped = ({ run: { head } }: RunSnapshot): boolean => hasEnded(head.status) && head.status !== "succeeded";
@@ -25,9 +25,9 @@ export async function migrateCalledRuns(
     try {
       const migrator = isPinned ? undefined : await migratorOf(id);
       await viewRun(parts, caller, id, (live) => {
-        const { change, after = live } = migrator?.(live) ?? {};
-        if (change) moves.set(id, (held) => (isStopped(held) ? migrator?.(held).change : undefined));
-        ahead.push(...(parts.definitions.dialect(after.run.head.dialect).retryRisk?.(after, {}).calls ?? []));
+        const { change, after = live } = migrator?.(live, undo) ?? {};
+        if (change) moves.set(id, (held) => (isStopped(held) ? migrator?.(held, undo).change : undefined));
+        ahead.push(...(parts.definitions.dialect(after.run.head.dialect).retryRisk?.(after, { undo }).calls ?? []));
       });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

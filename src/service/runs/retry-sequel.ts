@@ -1,4 +1,4 @@
-import type { Diagram } from "../../catalog/diagram.ts";
+import { type Diagram, isFrame } from "../../catalog/diagram.ts";
 import { countItemsAhead } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
@@ -11,6 +11,8 @@ export async function loadSequel(parts: Needs, head: RunHead): Promise<SequelOf>
   const dialect = parts.definitions.dialect(head.dialect);
   const diagram = (await dialect.draw?.(await parts.definitions.text(head.definition))) ?? { nodes: [], edges: [] };
   return ({ graph }, { copy: run, begun }) => {
+    // Only undos run, and the plan lists those.
+    if (run.head.stopping?.hasEndedBefore) return { moreItems: [], mayFollow: [] };
     const idsOf = (attempts: Attempt[]): Set<string | undefined> =>
       new Set(attempts.map((attempt) => dialect.nodeIdOf?.({ graph, run }, attempt)));
     const open = run.allAttempts().filter(({ status }) => !hasEnded(status));
@@ -27,7 +29,7 @@ export async function loadSequel(parts: Needs, head: RunHead): Promise<SequelOf>
     return {
       moreItems: ahead.map(({ each, count }) => ({ task: each.task, count })),
       mayFollow: diagram.nodes
-        .filter(({ id, kind }) => reached.has(id) && !listed.has(id) && kind !== "finally")
+        .filter(({ id, kind }) => reached.has(id) && !listed.has(id) && !isFrame(kind))
         .map(({ name }) => name),
     };
   };
@@ -45,7 +47,8 @@ function reach(
     for (const node of inside.get(id) ?? []) reached.add(node.id);
   }
   function leave(id: string): void {
-    for (const { to, on } of leaving.get(id) ?? []) if (on === "finally" || !staying.has(id)) reached.add(to);
+    for (const { to, on } of leaving.get(id) ?? [])
+      if (on === "finally" || (on !== "undo" && !staying.has(id))) reached.add(to);
   }
   const owned = new Set(edges.map(({ to }) => to));
   for (const { id, kind } of nodes) {

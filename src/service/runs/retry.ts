@@ -4,6 +4,7 @@ import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
+import { hasUndosLeft } from "../../engine/undo-state.ts";
 import type { Change } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { cannotRetryBeside } from "../../runtime/run-keys.ts";
@@ -20,12 +21,14 @@ import { type Migrator, migratorsFor, TASK_MAP } from "./migrate.ts";
 import { migrateCalledRuns } from "./retry-latest.ts";
 import { loadSequel } from "./retry-sequel.ts";
 import { changeAndShowRun } from "./show-change.ts";
+import { undoPlan } from "./undo-plan.ts";
 
 const RETRY = z.strictObject({
   from: z.string().optional(),
   failedItems: z.boolean().optional(),
   item: z.int().min(0).optional().describe("The one failed item to run"),
   keep: z.boolean().optional().describe("Says that what ran because of the failure undid nothing"),
+  undo: z.boolean().optional().describe("Only tries again the undos that failed, or that a forced cancel skipped"),
   latest: z
     .boolean()
     .optional()
@@ -65,10 +68,11 @@ export const retryRun = runOperation(
         parts,
         await readExistingRun(parts, id, (live) => decide(live).before.run.head),
       );
-      return readExistingRun(parts, id, (live) => {
+      const plan = await readExistingRun(parts, id, (live) => {
         const { before, event } = decide(live);
         return dryRun(before, event, sequelOf);
       });
+      return request.undo ? { ...plan, undoes: await undoPlan(parts, id) } : plan;
     }
     return changeAndShowRun(parts, caller, id, (live) => decide(live).changes);
   },
@@ -94,9 +98,9 @@ function numberOf(attempt: string, run: string): number {
   throw new Refusal("invalid", `${JSON.stringify(attempt)} is not the id of one of this run's attempts.`);
 }
 
-function interventionOf({ from, failedItems, item, attempt, keep }: Retry): Intervention {
+function interventionOf({ from, failedItems, item, attempt, keep, undo }: Retry): Intervention {
   const what = item === undefined ? (failedItems ? "the failed items" : from && `from ${from}`) : `item ${item}`;
-  const notes = [what, keep && "nothing was undone"].filter(Boolean);
+  const notes = [what, undo && "the undos", keep && "nothing was undone"].filter(Boolean);
   return { action: "retried", attempt, note: notes.join(", ") || undefined };
 }
 
@@ -111,10 +115,12 @@ async function prepareRetry(
     throw new Refusal("invalid", "A map of names is for a retry with the latest version.");
   await parts.runs.forcedCancelsDone(id);
   await demandKeyFree(parts, id);
-  const isChecked = retry.from === undefined && !retry.keep;
+  const isChecked = retry.from === undefined && !retry.keep && !retry.undo;
   const migrator = retry.latest ? await migratorsFor(parts, retry)(id) : undefined;
   const migrated: Migrator = (live) =>
-    migrator && hasEnded(live.run.head.status) ? migrator(live, retry.from !== undefined) : { after: live };
+    migrator && hasEnded(live.run.head.status)
+      ? migrator(live, retry.from !== undefined || retry.undo)
+      : { after: live };
   const looksInside = retry.from === undefined && (isChecked || retry.latest);
   const risk = looksInside
     ? await parts.runs.readRun(id, (live) => riskOf(parts, migrated(live).after, retry))
@@ -128,6 +134,7 @@ async function prepareRetry(
       throw new Refusal("conflict", `The run is ${status}. Only one that has ended can be retried.`);
     if (retry.attempt !== undefined && !live.run.attempt(retry.attempt))
       throw new Refusal("conflict", "The run has no such attempt.");
+    demandUndosFirst(live, retry);
     const command = parts.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
     const undone = isChecked && (riskOf(parts, live, retry).undone ?? undoneInCall);
@@ -142,6 +149,14 @@ async function prepareRetry(
     await migrateCalledRuns(parts, caller, risk.calls, retry);
   }
   return decide;
+}
+
+function demandUndosFirst({ run }: RunSnapshot, { undo, from, failedItems, item, attempt, keep }: Retry): void {
+  if (undo && ((from ?? item ?? attempt) !== undefined || failedItems || keep))
+    throw new Refusal("invalid", "A retry of the undos runs nothing else, so name no task or items with it.");
+  if (Boolean(undo) === hasUndosLeft(run)) return;
+  if (undo) throw new Refusal("conflict", "The run has no undo that failed or was skipped.");
+  throw new Refusal("conflict", "The run has undos that failed or were skipped. Retry it with --undo first.");
 }
 
 /** So that a dry run is refused too. The batch that retries the run has the last word. */

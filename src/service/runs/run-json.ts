@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isCleaningUp } from "../../engine/cleanup.ts";
+import { isCleaningUp, undoneBy } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { calledNamespace } from "../../engine/kinds/call.ts";
@@ -52,6 +52,7 @@ export const RUN_SUMMARY = z.object({
   date: TEXT_OR_NULL.describe("For a schedule's run, the day that it is for, in the schedule's zone"),
   dueAt: TIME.nullable().describe("For a schedule's run, the time that it is for"),
   acknowledged: z.object({ by: z.string(), at: TIME }).nullable().describe("Who has seen its failure"),
+  hasUndosLeft: z.literal(true).optional().describe("Undos failed or were skipped, and must be retried first"),
   startedAt: TIME,
   resumedAt: TIME.nullable().describe("When it was last resumed or retried"),
   endedAt: TIME.nullable(),
@@ -67,9 +68,13 @@ export const ATTEMPT = z.object({
   files: z.record(z.string(), FILE_REFERENCE).optional().describe("Those that it kept, by path"),
   handled: z.boolean().describe("It failed, and an edge carried the token on"),
   retries: z.int(),
-  within: TEXT_OR_NULL.describe("The attempt of the each, group or finally that it is directly in"),
+  within: TEXT_OR_NULL.describe(
+    "The attempt of the each or group that it is directly in, or that it cleans up after or undoes",
+  ),
   item: z.int().nullable().describe("Its index in the nearest each around it"),
-  cleanup: z.boolean().describe("It is part of a finally"),
+  cleanup: z.boolean().describe("It is part of a finally or an undo"),
+  undoes: z.string().optional().describe("The task that it takes back, if it is part of an undo"),
+  undo: z.enum(["going", "done", "failed", "skipped"]).optional().describe("How far it has been taken back"),
   items: z
     .object({ total: z.int(), succeeded: z.int(), failed: z.int(), running: z.int(), waiting: z.int() })
     .nullable()
@@ -117,6 +122,7 @@ export function runSummary(head: RunHead): RunSummary {
     date: head.due?.date ?? null,
     dueAt: timeOrNull(head.due?.atMs),
     acknowledged: head.acknowledged ? { by: head.acknowledged.by, at: timeText(head.acknowledged.at) } : null,
+    hasUndosLeft: (hasEnded(head.status) && head.undos?.error !== undefined) || undefined,
     startedAt: timeText(head.createdAt),
     resumedAt: timeOrNull(head.resumedAt),
     endedAt: timeOrNull(head.endedAt),
@@ -150,6 +156,8 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     within: parent === 0 ? null : attemptId(run.head.id, parent),
     item: itemIndex(attempt, run, graph),
     cleanup: isCleaningUp(run, attempt.token),
+    undoes: undoneBy(run, attempt.token)?.task,
+    undo: undoStage(attempt, run),
     items: isEach(attempt, run, graph) ? itemCounts(attempt) : null,
     approval: request ? { prompt: request.prompt, fields: request.fields as JsonObject } : null,
     signal: graph?.explainer?.awaitedSignal?.(attempt) ?? null,
@@ -163,6 +171,12 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     dueAt: attempt.endedAt === undefined ? timeOrNull(attempt.dueAt) : null,
     endedAt: timeOrNull(attempt.endedAt),
   });
+}
+
+export function undoStage({ undo, token }: Attempt, run: Run): AttemptJson["undo"] {
+  if (undo?.state !== "owed") return undo?.state;
+  const { status } = run.head;
+  return (status === "failed" || status === "canceled") && !isCleaningUp(run, token) ? "skipped" : undefined;
 }
 
 export function isHandled(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {

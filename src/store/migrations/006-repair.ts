@@ -1,7 +1,7 @@
 import type { SqlSyntax } from "../database.ts";
 
 export function repair(syntax: SqlSyntax, isShared: boolean): string[] {
-  return [keysAndLabels, rates, triggers, acknowledgements, durations].flatMap((part) => part(syntax, isShared));
+  return [keysAndLabels, rates, triggers, acknowledgements, undos, durations].flatMap((part) => part(syntax, isShared));
 }
 
 function keysAndLabels({ id, compact }: SqlSyntax, _isShared: boolean): string[] {
@@ -56,6 +56,10 @@ function acknowledgements({ integer, whereSet }: SqlSyntax, isShared: boolean): 
           "ANALYZE sqlite_schema",
         ]),
   ];
+}
+
+function undos({ id }: SqlSyntax): string[] {
+  return [`ALTER TABLE runs ADD COLUMN kept_for ${id}`];
 }
 
 function durations(_syntax: SqlSyntax, _isShared: boolean): string[] {

@@ -1,3 +1,4 @@
+import { isFrame } from "../../../../src/catalog/diagram.ts";
 import { EditRefused } from "../yaml/splice.ts";
 import { entriesOf, itemsOf, type Path, startsWith, textOf, type Value, valueAt } from "../yaml/value.ts";
 import { ITEM, type Route, type Syntax } from "./mentions.ts";
@@ -32,7 +33,7 @@ export function textsOf(flow: Flow): Text[] {
   const mark = (syntax: Syntax | undefined, ...path: Path): unknown => special.set(JSON.stringify(path), syntax);
   for (const key of ["name", "description", "files", "inputs", "calendars"]) mark(undefined, key);
   for (const path of edgePaths(flow)) for (const key of ["if", "set"]) mark("expression", ...path, key);
-  for (const { path } of flow.nodes.filter(({ kind }) => kind !== "finally")) {
+  for (const { path } of flow.nodes.filter(({ kind }) => !isFrame(kind))) {
     mark(undefined, ...path, "description");
     mark("body", ...path, "script");
   }
@@ -54,11 +55,12 @@ export function isInside(path: Path, { tasks, edges }: Level): boolean {
   return startsWith(path, tasks) || (edges !== undefined && startsWith(path, edges));
 }
 
-/** The tasks that an expression at a path can see, the nearest first. A container's `finally` sees those inside it. */
+/** The tasks that an expression at a path can see, the nearest first. A group's `finally` and `undo` see those inside it. */
 export function tasksSeenFrom(flow: Flow, path: Path): FlowNode[] {
   const around = flow.nodes.flatMap((node) => {
-    if (!node.inside || node.kind === "finally") return node.inside && isInside(path, node.inside) ? node.inside : [];
-    return isInside(path, node.inside) || (node.kind === "group" && isInside(path, cleanupOf(node))) ? node.inside : [];
+    if (!node.inside || isFrame(node.kind)) return node.inside && isInside(path, node.inside) ? node.inside : [];
+    const beside = node.kind === "group" ? [cleanupOf(node), cleanupOf(node, "undo")] : [];
+    return [node.inside, ...beside].some((level) => isInside(path, level)) ? node.inside : [];
   });
   // Containers come before what they hold, and before their `finally`.
   return [TOP, ...around]

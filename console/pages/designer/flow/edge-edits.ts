@@ -1,3 +1,4 @@
+import { isFrame } from "../../../../src/catalog/diagram.ts";
 import { EditRefused, editableTree, insertIn, moveUp, removeIn, setIn } from "../yaml/splice.ts";
 import { entriesOf, itemsOf, type Path, type Value, valueAt } from "../yaml/value.ts";
 import { type FlowEdge, type FlowNode, type Level, namesOn, nodesOn, type Outline, outlineOf } from "./outline.ts";
@@ -29,7 +30,7 @@ export function idOf(outline: Outline, edge: FlowEdge): EdgeId {
 }
 
 function edgesPath({ edges }: Level): Path {
-  if (!edges) throw new EditRefused('The tasks of a "finally" run in written order, and have no edges.');
+  if (!edges) throw new EditRefused('The tasks of a "finally" or an "undo" run in written order, and have no edges.');
   return edges;
 }
 
@@ -130,7 +131,7 @@ function idAt(text: string, from: string, item: number): EdgeId {
 
 /** The edges that leave the same node and are tried first. */
 export function triedBefore({ edges }: Outline, edge: FlowEdge): FlowEdge[] {
-  return edges.slice(0, edges.indexOf(edge)).filter(({ from, on }) => from === edge.from && on !== "finally");
+  return edges.slice(0, edges.indexOf(edge)).filter(({ from, on }) => from === edge.from && !isFrame(on));
 }
 
 /** Moves an edge ahead of the first earlier one that `isPassed` picks. */

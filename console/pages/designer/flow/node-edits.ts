@@ -1,4 +1,4 @@
-import { triggerNodeId } from "../../../../src/catalog/diagram.ts";
+import { isFrame, triggerNodeId } from "../../../../src/catalog/diagram.ts";
 import { EditRefused, removeIn, setIn } from "../yaml/splice.ts";
 import { readTree } from "../yaml/tree.ts";
 import { entriesOf, itemsOf, type Value, valueAt } from "../yaml/value.ts";
@@ -105,7 +105,7 @@ export function removeNode(text: string, id: string): string {
       throw new EditRefused('A flow with no triggers has this one, "manual". Add another first.');
     return removeIn(withoutEdgesOf(text, node, undefined), ["triggers"]);
   }
-  if (node.kind === "finally") return removeIn(text, node.path);
+  if (isFrame(node.kind)) return removeIn(text, node.path);
   if (!node.level.edges && peers.length === 1) return removeIn(text, node.level.tasks);
   const onward = flow.edges.filter(({ from, on }) => from === id && (on === "succeeded" || on === "completed"));
   const [only] = onward;

@@ -1,4 +1,11 @@
-import { type DiagramEdge, type DiagramNode, detailFrom, triggerNodeId } from "../../../../src/catalog/diagram.ts";
+import {
+  type DiagramEdge,
+  type DiagramNode,
+  detailFrom,
+  type Frame,
+  isFrame,
+  triggerNodeId,
+} from "../../../../src/catalog/diagram.ts";
 import { entriesOf, itemsOf, type Path, textOf, type Value, valueAt } from "../yaml/value.ts";
 import { holdsTasks, type Schema, TRIGGER_KINDS, VERBS } from "./schema.ts";
 
@@ -20,12 +27,12 @@ const MAIN_KEYS = [
   "from",
 ];
 
-/** The flow's own tasks, a container's, or a `finally`. */
+/** The flow's own tasks, a container's, a `finally` or an `undo`. */
 export interface Level {
   /** What the ids of its tasks begin with. */
   prefix: string;
   tasks: Path;
-  /** A `finally` has none. */
+  /** A `finally` or an `undo` has none. */
   edges?: Path;
 }
 
@@ -50,8 +57,8 @@ export interface Outline {
 
 export const TOP: Level = { prefix: "", tasks: ["tasks"], edges: ["edges"] };
 
-export function cleanupOf(owner: FlowNode | undefined): Level {
-  return { prefix: owner ? `${owner.id}.finally.` : "finally.", tasks: [...(owner?.path ?? []), "finally"] };
+export function cleanupOf(owner: FlowNode | undefined, kind: Frame = "finally"): Level {
+  return { prefix: owner ? `${owner.id}.${kind}.` : `${kind}.`, tasks: [...(owner?.path ?? []), kind] };
 }
 
 /** The names along an item of `edges`. */
@@ -80,13 +87,13 @@ export function outlineOf(flow: Value): Outline {
   const [nodes, edges]: [FlowNode[], FlowEdge[]] = [[], []];
   const ids = new Set<string>();
 
-  function addCleanup(owner: FlowNode | undefined): void {
-    const inside = cleanupOf(owner);
+  function addCleanup(owner: FlowNode | undefined, kind: Frame = "finally"): void {
+    const inside = cleanupOf(owner, kind);
     if (!(valueAt(flow, inside.tasks) instanceof Map)) return;
     const [id, level] = [inside.prefix, owner?.level ?? TOP];
-    const frame = { name: "finally", role: "container", kind: "finally" } as const;
+    const frame = { name: kind, role: "container", kind } as const;
     nodes.push({ ...frame, id, parent: owner?.parent, path: inside.tasks, level, inside });
-    if (owner) edges.push({ from: owner.id, to: id, on: "finally", level: inside });
+    if (owner) edges.push({ from: owner.id, to: id, on: kind, level: inside });
     addLevel(inside, id, []);
   }
 
@@ -104,6 +111,7 @@ export function outlineOf(flow: Value): Outline {
       tasks.set(name, id);
       if (inside) addLevel(inside, id, []);
       addCleanup(node);
+      addCleanup(node, "undo");
     }
     addEdges(level, tasks, new Map(triggers.map(({ name, id }) => [name, id])));
   }
@@ -143,5 +151,5 @@ export function outlineOf(flow: Value): Outline {
 
 /** The tasks and triggers that edges of a level can name. */
 export function nodesOn({ nodes }: Outline, { prefix }: Level): FlowNode[] {
-  return nodes.filter(({ level, kind }) => level.prefix === prefix && kind !== "finally");
+  return nodes.filter(({ level, kind }) => level.prefix === prefix && !isFrame(kind));
 }

@@ -31,7 +31,7 @@ export function EdgeForm({ board, edge }: { board: Board; edge: FlowEdge }): Rea
     return (
       <>
         <FormHead icon={ArrowRight} title={title} />
-        <p className="muted">Cleanup tasks run in written order, however the work before them ended.</p>
+        <p className="muted">Cleanup and undo tasks run in written order, however the work before them ended.</p>
       </>
     );
   }

@@ -1,5 +1,6 @@
 import { ArrowRight, Workflow } from "lucide-react";
 import type { ReactElement } from "react";
+import { isFrame } from "../../../../src/catalog/diagram.ts";
 import { iconOf } from "../../../graph/kinds.ts";
 import { Field, submitted } from "../../../ui/form.tsx";
 import { connect, idOf, nodeWith } from "../flow/edge-edits.ts";
@@ -29,18 +30,23 @@ export function FlowForm({ board }: { board: Board }): ReactElement {
   );
 }
 
+const FRAMES = {
+  finally: { title: "Cleanup", about: FLOW.properties?.finally?.description },
+  undo: { title: "Undo", about: VERBS.get("run")?.properties?.undo?.description },
+};
+
 export function NodeForm({ board, node }: { board: Board; node: FlowNode }): ReactElement {
   const { id, name, kind, role, path, level } = node;
   const isTrigger = role === "trigger";
   const schema = (isTrigger ? TRIGGER_KINDS : VERBS).get(kind);
   const write: Writer = (change, isTyped) =>
     board.edit((text) => change(isTrigger ? writeOutTrigger(text) : text, path, board.tell), isTyped);
-  const title = kind === "finally" ? "Cleanup" : `${kind} ${isTrigger ? "trigger" : "task"}`;
+  const title = isFrame(kind) ? FRAMES[kind].title : `${kind} ${isTrigger ? "trigger" : "task"}`;
   return (
     <>
       <FormHead icon={iconOf(kind)} title={title} onDelete={board.removeChosen} />
-      {kind === "finally" ? (
-        <p className="muted">{FLOW.properties?.finally?.description}</p>
+      {isFrame(kind) ? (
+        <p className="muted">{FRAMES[kind].about}</p>
       ) : (
         <>
           <Field label="Name">
@@ -65,7 +71,7 @@ export function NodeForm({ board, node }: { board: Board; node: FlowNode }): Rea
 /** The edges that leave a node, in the order in which they are tried, and a way to draw one without a pointer. */
 function Leaving({ board, node }: { board: Board; node: FlowNode }): ReactElement {
   const { outline } = board;
-  const edges = outline.edges.filter(({ from, on }) => from === node.id && on !== "finally");
+  const edges = outline.edges.filter(({ from, on }) => from === node.id && !isFrame(on));
   const tasks = nodesOn(outline, node.level).filter(({ role }) => role !== "trigger");
   const targets = [...tasks.filter((task) => task !== node), ...tasks.filter((task) => task === node)];
   return (

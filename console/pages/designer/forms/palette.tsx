@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from "react";
+import { isFrame } from "../../../../src/catalog/diagram.ts";
 import { iconOf } from "../../../graph/kinds.ts";
 import { Field } from "../../../ui/form.tsx";
 import { addTask, addTrigger, type Placement } from "../flow/node-edits.ts";
@@ -28,19 +29,17 @@ function placements(outline: Outline, node: FlowNode | undefined): [label: strin
     ];
   }
   const { id, name, kind, role, level, inside } = node;
-  const [isTask, hasEdges] = [
-    role !== "trigger" && kind !== "finally",
-    level.edges !== undefined && kind !== "finally",
-  ];
+  const [isTask, hasEdges] = [role !== "trigger" && !isFrame(kind), level.edges !== undefined && !isFrame(kind)];
   const offers: [isOffered: boolean, label: string, placement: Placement][] = [
     [inside !== undefined, `Inside ${name}`, atEnd(outline, inside ?? TOP)],
     [
-      kind !== "finally",
+      !isFrame(kind),
       kind === "split" ? `As a branch of ${name}` : `After ${name}`,
       { level, after: { id, on: "succeeded" } },
     ],
     [isTask && hasEdges && kind !== "split", `If ${name} fails`, { level, after: { id, on: "failed" } }],
     [isTask, `In the cleanup of ${name}`, { level: cleanupOf(node) }],
+    [isTask && hasEdges, `To undo ${name}`, { level: cleanupOf(node, "undo") }],
     [hasEdges, "Not connected", { level, isLoose: true }],
   ];
   return offers.flatMap(([isOffered, label, placement]) => (isOffered ? [[label, placement]] : []));

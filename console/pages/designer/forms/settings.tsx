@@ -9,7 +9,7 @@ import { NameInput, ScalarInput } from "./inputs.tsx";
 import { blankFor, choicesOf, type Form, formOf, formOfValue } from "./typing.ts";
 
 /** These are edited on the canvas, and `as` beside the task's name. */
-const DRAWN = ["tasks", "edges", "triggers", "finally", "as"];
+const DRAWN = ["tasks", "edges", "triggers", "finally", "undo", "as"];
 const LONG = ["run", "script", "query", "text", "stdin", "body", "description"];
 /** The short form of a map is its first required key, but a duration is not an `until`. */
 const NO_SHORT_FORM = "until";

@@ -1,5 +1,5 @@
 import type { Diagram, DiagramEdge } from "../../../catalog/diagram.ts";
-import { CLEANUP } from "../../../engine/cleanup.ts";
+import { CLEANUP, UNDO } from "../../../engine/cleanup.ts";
 import { readCrossing } from "../../../engine/explainer.ts";
 import type { Attempt } from "../../../engine/run.ts";
 import type { JournalEntry } from "../../../store/run-records.ts";
@@ -26,6 +26,8 @@ export class Ways {
     const { token } = attempt;
     const ways = this.leaving.get(from) ?? [];
     if (attempt.from === token.parent && token.index === CLEANUP) return ways.filter(({ on }) => on === "finally");
+    if (attempt.from === token.parent && token.index === UNDO)
+      return from === to ? [] : ways.filter(({ on }) => on === "undo");
     if (before?.exit === "retried" && from === to) return [];
     const direct = ways.filter((way) => way.to === to);
     // A split's branches leave it while it runs, and a retry may have opened the attempt again since.

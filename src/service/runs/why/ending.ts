@@ -1,14 +1,28 @@
-import { isCleanupScope } from "../../../engine/cleanup.ts";
+import { isCleanupScope, undoneBy } from "../../../engine/cleanup.ts";
 import { type Attempt, ROOT_TOKEN } from "../../../engine/run.ts";
 import type { Run } from "../../../engine/state.ts";
+import { outcomeBeforeUndos } from "../../../engine/undo-state.ts";
 import type { JournalEntry } from "../../../store/run-records.ts";
-import { brief, counted } from "./wording.ts";
+import { brief, counted, sentence } from "./wording.ts";
 
 const TASKS_NAMED = 5;
 
 /** Why a run ended as it did, to follow its name in a sentence. `child` is the called run that the cause lies in. */
-export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; child?: string } {
-  const { status, error, resumedAt = 0 } = run.head;
+export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; child?: string; undos: string } {
+  return { ...tellOutcome(run, journal), undos: tellUndos(run) };
+}
+
+function tellUndos(run: Run): string {
+  const { id, undos, resumedAt = 0 } = run.head;
+  // A retry that has succeeded has done it all again.
+  const undone = undos && (run.head.status !== "succeeded" || resumedAt === 0) ? run.allAttempts() : [];
+  const done = undone.filter(({ undo }) => undo?.state === "done").reverse();
+  const left = undos?.error && `${sentence(brief(undos.error))} Try again with "baton retry ${id} --undo".`;
+  return [done.length > 0 && `It has undone ${names(done)}.`, left].filter(Boolean).join(" ");
+}
+
+function tellOutcome(run: Run, journal: JournalEntry[]): { text: string; child?: string } {
+  const [{ status, resumedAt = 0 }, { error }] = [run.head, outcomeBeforeUndos(run.head)];
   const attempts = run.allAttempts();
   const failures = lastingFailures(run);
   const reason = error ? `: ${brief(error)}` : "";
@@ -43,7 +57,9 @@ export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; c
 export function blameFor(run: Run): { culprit?: Attempt; earlier?: Attempt } {
   const last = run.lastOf(ROOT_TOKEN);
   // The failures that the run's error quotes are its cause.
-  const blamed = lastingFailures(run).filter((attempt) => attempt.error && run.head.error?.includes(attempt.error));
+  const blamed = lastingFailures(run).filter(
+    ({ error, token }) => error && run.head.error?.includes(error) && !undoneBy(run, token),
+  );
   const outermost = last?.status === "failed" ? last : blamed.findLast(({ exit }) => exit !== "moved");
   const culprit = outermost && innermost(outermost, blamed);
   return { culprit, earlier: culprit && handledBefore(run, culprit) };

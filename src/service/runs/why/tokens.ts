@@ -1,3 +1,4 @@
+import { UNDO } from "../../../engine/cleanup.ts";
 import { waitsFor } from "../../../engine/lines.ts";
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import { standsStill } from "../../../engine/standstills.ts";
@@ -13,6 +14,8 @@ export interface Group {
   /** The dialect's own words for the wait. */
   text: string | undefined;
   signal: string | undefined;
+  /** The task that it takes back. */
+  undoes: string | undefined;
   count: number;
   deadlineMs: number | undefined;
   /** For a retry: why the try before failed. */
@@ -25,10 +28,13 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
   const { run, graph } = live;
   const top = new Map<string, Group>();
   const groupOf = new Map<number, Group>();
+  // An undo is under an attempt that has ended, and shows in the nearest container that waits for it.
+  const groupAround = (seq: number): Group | undefined =>
+    seq === 0 ? undefined : (groupOf.get(seq) ?? groupAround(run.attempt(seq)?.token.parent ?? 0));
   const seqs = [...run.holders.values()].flatMap((holders) => [...holders]).sort((a, b) => a - b);
   for (const attempt of seqs.flatMap((seq) => run.attempt(seq) ?? [])) {
     const { token, task, job, lock, rate } = attempt;
-    const siblings = (groupOf.get(token.split) ?? groupOf.get(token.parent))?.inner ?? top;
+    const siblings = (groupOf.get(token.split) ?? groupAround(token.parent))?.inner ?? top;
     const { kind, text, signal } = classify(attempt, live);
     // A fork that is made in the run names each of its tasks apart.
     const isAlike = token.split > 0 && kind !== "container" && job !== undefined;
@@ -45,6 +51,7 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
       kind,
       text,
       signal,
+      undoes: token.index === UNDO ? run.attempt(token.parent)?.task : undefined,
       count: 0,
       deadlineMs:
         hasEnded(attempt.status) || attempt.stopping || attempt.cleaning

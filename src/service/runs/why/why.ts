@@ -86,6 +86,7 @@ async function followEnding(
     if (called) sentences.push(sentence(`The called run ${id} (${called.head.flow}) ${called.text}`));
     id = called?.child;
   }
+  if (ending.undos) sentences.push(ending.undos);
   return sentences.join(" ");
 }
 
@@ -98,13 +99,16 @@ function sumUp({ id, flow, status, stopping }: RunHead, waits: Wait[]): string {
     waits.find(({ needsAttention, run, kind }) => needsAttention && (run !== id || kind !== "pause")) ?? leaves[0];
   const fate = stopping && { succeeded: "succeed", failed: "fail", canceled: "be canceled" }[stopping.outcome.status];
   const cause = stopping?.outcome.error ? ` (${brief(stopping.outcome.error)})` : "";
-  const state = stopping
-    ? `will ${fate}${cause} once ${stopping.isCleaning ? "its cleanup is done" : "all has stopped"}`
-    : `is ${status}`;
+  const state = stopping ? `will ${fate}${cause} once ${lastThing(stopping)}` : `is ${status}`;
   if (!chosen) return `${flow} ${state}`;
   const others = leaves.filter((leaf) => leaf !== chosen).reduce((sum, { count }) => sum + count, 0);
   const place = chosen.run === id ? "" : `in the called run ${chosen.run}, `;
   return `${flow} ${state}: ${place}${chosen.text}${others > 0 ? ` (and ${counted(others, "other token")} elsewhere)` : ""}`;
+}
+
+function lastThing({ isUndoing, hasEndedBefore, isCleaning }: NonNullable<RunHead["stopping"]>): string {
+  if (isUndoing || hasEndedBefore) return "its undos are done";
+  return isCleaning ? "its cleanup is done" : "all has stopped";
 }
 
 class WaitList {
@@ -152,7 +156,7 @@ class WaitList {
         depth,
         since: timeText(oldest.createdAt),
         needsAttention,
-        text: `"${oldest.task}"${count > 1 ? `, the oldest of ${count} alike,` : ""} ${text}`,
+        text: `"${oldest.task}"${group.undoes ? ` (undoing "${group.undoes}")` : ""}${count > 1 ? `, the oldest of ${count} alike,` : ""} ${text}`,
       });
       await this.addGroups(head, inner, depth + 1);
       const child = (kind === "child" || kind === "cancel") && oldest.child;
