@@ -19,7 +19,7 @@ test.each([
   ["key: ''", "The key must not be empty"],
   ["key: [a]", "text"],
   ["labels: { a: '${{ vars.x }}' }", "A key or label sees inputs"],
-  ["labels: { a=b: c }", "no space or ="],
+  ["labels: { a=b: c }", "no space or equals sign"],
   ["labels: { a: }", "text"],
 ])("a flow with %s is refused", async (line, complaint) => {
   const { request } = await serveOrders();

@@ -15,7 +15,7 @@ type Given = Parameters<ComputeInput>;
 export type NameRun = (...given: Given) => Pick<Launch, "key" | "labels">;
 
 export function keyAndLabelsShapes(): Record<string, Shape> {
-  const name = matching(/^[^\s=]{1,63}$/, "a name of up to 63 characters, with no space or =");
+  const name = matching(/^[^\s=]{1,63}$/, "at most 63 characters long, with no space or equals sign");
   return {
     key: about("Text from the inputs. One run with that key goes at a time, and FLOW/KEY names it.", TEXT),
     labels: about("Text by which runs are found, by name. It may use the inputs.", mapOf(TEXT, name)),
