@@ -37,6 +37,31 @@ test("a start with once keeps the run that it was given", async () => {
   expect((await start()).id).toBe(id);
 });
 
+test("a run keeps its key and labels in a version that has others", async () => {
+  const { order, act, save, ids } = await serveOrders();
+  const { id } = (await order(1)).body;
+  await save("order", ORDER.replace("key: ", "key: new-").replace("team: sales", "team: care"));
+  expect((await act("order/1", "migrate")).status).toBe(200);
+  expect(await ids("label=team=sales")).toEqual([id]);
+  expect((await act("order/1", "signal", { name: "paid" })).body).toMatchObject({ id, version: 2, key: "1" });
+});
+
+test("a called run's undos fail while another has its key", async () => {
+  const { save, start, work, act, get, until, childOf } = await serveOrders();
+  const triggers = "triggers: { m: { manual: {} }, c: { workflow: {} } }";
+  await save("book", `key: one\n${triggers}\ntasks: { a: { worker: book, undo: { back: { worker: unbook } } } }`);
+  await save("trip", "tasks: { a: { call: book }, b: { signal: go } }");
+  const trip = await start("trip");
+  const child = await childOf(trip);
+  await work("book");
+  await until(trip, 2);
+  const other = await start("book");
+  await act(trip, "cancel");
+  await until(trip);
+  expect((await get(trip)).error).toContain(`The run ${other} has the same key`);
+  expect((await get(child)).attempts).toMatchObject([{ task: "a" }]);
+});
+
 test("a rerun is a start like any other", async () => {
   const { order, act } = await serveOrders();
   const { id } = (await order(1)).body;
