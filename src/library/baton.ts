@@ -119,7 +119,11 @@ export interface RunCalls {
   /** Those that wait for an answer. */
   approvals(filter?: RunFilter): Promise<Answers["GET /v1/approvals"]>;
   /** What the run waits for or why it ended, and why it took its edges. */
-  why(run: string): Promise<Answers["GET /v1/runs/:id/why"]>;
+  why(run: string, options?: { slow?: false }): Promise<Answers["GET /v1/runs/:id/why"]>;
+  /** The chain of attempts that decided the run's length, and what each waited for. */
+  why(run: string, options: { slow: true }): Promise<Answers["GET /v1/runs/:id/slow"]>;
+  /** Of the flow's newest runs, newest first. */
+  durations(flow: string, options?: { dialect?: string; count?: number }): Promise<Answers["GET /v1/runs/durations"]>;
   /** Who did what to the run. */
   history(run: string): Promise<Answers["GET /v1/runs/:id/history"]>;
   /** The version of the flow that the run keeps. */

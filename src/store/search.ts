@@ -83,7 +83,9 @@ export interface Found<Hit> {
 interface RunGlance {
   id: string;
   status: RunStatus;
+  flowVersion: number;
   createdAt: number;
+  endedAt: number | undefined;
 }
 
 export interface RunRevision {
@@ -161,16 +163,22 @@ export class Search {
 
   /** As `runs`, without the cost of counting all that match. */
   async newestRuns(where: Condition, limit: number): Promise<RunGlance[]> {
-    type Row = Omit<RunGlance, "createdAt"> & { created_at: number };
+    type Row = Pick<RunGlance, "id" | "status"> & { flow_version: number; created_at: number; ended_at: number | null };
     const { sql, parameters, id, cost, recentFrom } = await this.runSource(where, "count");
     const select = (more = ""): string =>
-      `SELECT r.id, r.status, r.created_at ${sql} ${more} ORDER BY ${id} DESC LIMIT ?`;
+      `SELECT r.id, r.status, r.flow_version, r.created_at, r.ended_at ${sql} ${more} ORDER BY ${id} DESC LIMIT ?`;
     // The newest few often fill the page, and that spares the trip to a reader.
     const recent =
       recentFrom && (await this.scan<Row>("none", select(`AND ${id} >= ?`), [...parameters, recentFrom, limit]));
     const rows =
       recent && recent.length === limit ? recent : await this.scan<Row>(cost, select(), [...parameters, limit]);
-    return rows.map(({ id, status, created_at }) => ({ id, status, createdAt: Number(created_at) }));
+    return rows.map(({ id, status, flow_version, created_at, ended_at }) => ({
+      id,
+      status,
+      flowVersion: Number(flow_version),
+      createdAt: Number(created_at),
+      endedAt: ended_at === null ? undefined : Number(ended_at),
+    }));
   }
 
   /** Naming the statuses lets it read one index and no row, if the condition is on ids and patterns of flows. */

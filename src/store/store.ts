@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
-import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
+import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { GOING } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
@@ -284,6 +284,16 @@ export class Store extends SharedStore {
   }
 
   /** In pages, so that a metered store can stop early. */
+  /** The first and the last `count` attempts of a run, without their payloads and with their secrets masked. */
+  async sampleAttempts(run: string, count: number): Promise<Omit<Attempt, "input" | "output">[]> {
+    const select = (more: string): string => `SELECT seq, data FROM attempts WHERE run_id = ? ${more} LIMIT ?`;
+    type Row = { seq: number; data: string };
+    const first = (await this.shows(run)) ? await this.sql.query<Row>(select("ORDER BY seq"), run, count) : [];
+    const after = first[count - 1]?.seq;
+    const last = after ? await this.sql.query<Row>(select("AND seq > ? ORDER BY seq DESC"), run, after, count) : [];
+    return [...first, ...last].map(({ data }) => new Opener().record<Attempt>("attempt", data));
+  }
+
   /** With `upTo`, it ends with that version of the run. */
   async readJournal(run: string, upTo = Number.POSITIVE_INFINITY): Promise<JournalEntry[]> {
     const sql = "SELECT version, entries FROM journal WHERE run_id = ? AND version > ? ORDER BY version LIMIT ?";

@@ -63,7 +63,10 @@ describe("a key that is limited to some flows", () => {
     const before = (await request("GET", "/v1/runs")).body;
     const { taskId } = (await request("GET", `/api/workflow/${others[1]}`)).body.tasks[0];
     for (const [method, path, body] of [
-      ...["", "/logs", "/why", "/test", "/history", "/source"].map((rest) => ["GET", `/v1/runs/${others[0]}${rest}`]),
+      ...["", "/logs", "/why", "/slow", "/test", "/history", "/source"].map((rest) => [
+        "GET",
+        `/v1/runs/${others[0]}${rest}`,
+      ]),
       ...["cancel", "pause", "retry", "approve"].map((verb) => [
         "POST",
         `/v1/runs/${others[0].slice(-12)}/${verb}`,

@@ -107,6 +107,7 @@ export const CALLS = {
     name: readdirSync(join(ROOT, "dist/console/assets")).find((name) => name.endsWith(".js")),
   }),
   "POST /v1/flows": body({ file: "job.yaml", source: FLOW }),
+  "GET /v1/runs/durations": query("flow=job"),
   "POST /v1/deploys": body({ flows: [{ file: "job.yaml", source: FLOW }], prune: "jobs" }),
   "POST /v1/flows/:flow/restore": body({ version: 1 }),
   "POST /v1/drafts/check": body({ source: `name: draft${FLOW}` }),

@@ -32,6 +32,8 @@ test("the metrics count each end once, and give queues' ages and timers' lag", a
     'baton_runs_started_total{flow="ship"}': 2,
     'baton_runs_ended_total{flow="ship",status="canceled"}': 1,
     'baton_runs_ended_total{flow="broken",status="failed"}': 1,
+    'baton_run_duration_seconds_sum{flow="ship",status="canceled"}': 4,
+    'baton_run_duration_seconds_count{flow="ship",status="canceled"}': 1,
     'baton_attempts_ended_total{status="succeeded"}': 2,
     'baton_attempts_ended_total{status="canceled"}': 1,
     'baton_queue_depth{queue="packing"}': 1,

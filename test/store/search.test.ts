@@ -118,7 +118,7 @@ function describeSearch(open) {
     const ofFlow = among("run.flow", "f");
     expect(Object.fromEntries(await search.countRuns(ofFlow, ["running", "failed"]))).toEqual({ running: 3 });
     expect(await search.newestRuns(ofFlow, 2)).toEqual(
-      ids(3, 2).map((id) => ({ id, status: "running", createdAt: 1000 })),
+      ids(3, 2).map((id) => ({ id, status: "running", flowVersion: 1, createdAt: 1000 })),
     );
   });
 

@@ -8,6 +8,7 @@ import { DiagramView } from "../../graph/diagram-view.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import { RunTable } from "../runs/run-table.tsx";
+import { Durations } from "./durations.tsx";
 import { runsHref } from "./links.ts";
 
 const RUNS_SHOWN = 10;
@@ -22,6 +23,7 @@ export function Summary({ flow }: { flow: DefinitionJson }): ReactElement {
           <DiagramView diagram={diagram} label={`The graph of ${name}`} />
         </div>
       </Card>
+      <Durations flow={flow} />
       <Card title="Recent runs" isFlush actions={<Link href={runsHref(flow)}>All its runs</Link>}>
         <Loaded query={recent}>
           {(runs) => (runs.length > 0 ? <RunTable runs={runs} isOfOneFlow /> : <Empty title="It has not run yet" />)}

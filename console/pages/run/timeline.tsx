@@ -1,27 +1,36 @@
 import { type ReactElement, useEffect, useState } from "react";
 import { Link } from "wouter";
+import { attemptId } from "../../../src/engine/ids.ts";
 import { formatDuration } from "../../../src/expressions/duration.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
+import type { Slow } from "../../../src/service/runs/slow/slow.ts";
 import { Empty } from "../../ui/feedback.tsx";
 import { Status, toneOf } from "../../ui/status.tsx";
 import { Took } from "../../ui/time.tsx";
+import { useFresh } from "./fresh.ts";
 import { PagedRows } from "./paging.tsx";
 import { nameOf, type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
+import { SlowChain } from "./slow.tsx";
 import { useView } from "./view.ts";
 
+const REFRESH_MS = 5000;
+
 export function Timeline({ picture }: { picture: Picture }): ReactElement {
+  const { data: slow } = useFresh<Slow>(picture, "slow", picture.run.endedAt ? false : REFRESH_MS);
+  const chain = new Set(slow?.chain.map(({ attempt }) => attempt));
   return (
     <div className="card flush timeline">
+      {slow && <SlowChain slow={slow} />}
       {picture.rows.length === 0 ? (
         <Empty title="No task has begun" />
       ) : (
-        <PagedRows rows={picture.rows}>{(page) => <Bars picture={picture} rows={page} />}</PagedRows>
+        <PagedRows rows={picture.rows}>{(page) => <Bars picture={picture} rows={page} chain={chain} />}</PagedRows>
       )}
     </div>
   );
 }
 
-function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElement {
+function Bars({ picture, rows, chain }: { picture: Picture; rows: Row[]; chain: Set<string | null> }): ReactElement {
   const { view, hrefOf } = useView();
   const [nowMs, setNowMs] = useState(Date.now);
   const isGoing = !picture.run.endedAt;
@@ -53,10 +62,11 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
         {rows.map((row) => {
           const { n, made, began } = row;
           const status = statusOf(row);
+          const isInChain = chain.has(attemptId(picture.run.id, n));
           return (
             <li key={n}>
               <Link
-                className="lane"
+                className={isInChain ? "lane in-chain" : "lane"}
                 replace
                 href={hrefOf({ task: undefined, attempt: String(n) })}
                 aria-current={view.attempt === String(n)}
@@ -66,6 +76,7 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
                     {nameOf(picture, row)}
                   </b>{" "}
                   <small className="clip">{placeOf(picture, row)}</small>
+                  {isInChain && <span className="unseen">, in the chain</span>}
                 </span>
                 <span>
                   <Status status={status} />

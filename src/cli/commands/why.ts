@@ -1,10 +1,14 @@
 import type { Decision, Why } from "../../service/runs/why/shape.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { MASKED_NOTE } from "../format.ts";
 import { oneLine, printAnswer } from "../output.ts";
+import { describeSlow } from "../slow.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-export async function why(id: string, options: ClientOptions): Promise<void> {
-  printAnswer(options, await new Client(options).ask("GET /v1/runs/:id/why", { id }), describeWhy);
+export async function why(id: string, options: OptionsOf<"why">): Promise<void> {
+  const client = new Client(options);
+  if (options.slow) printAnswer(options, await client.ask("GET /v1/runs/:id/slow", { id }), describeSlow);
+  else printAnswer(options, await client.ask("GET /v1/runs/:id/why", { id }), describeWhy);
 }
 
 function describeWhy({ summary, waits, decisions, leftOut, masked }: Why): string {

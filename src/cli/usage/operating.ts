@@ -46,7 +46,11 @@ export const OPERATING = {
     option("--source", "print the version of the flow that the run keeps"),
     ...CLIENT,
   ],
-  "why <run>": ["say what a run waits for or why it ended, and why it took its edges", ...CLIENT],
+  "why <run>": [
+    "say what a run waits for or why it ended, and why it took its edges",
+    option("--slow", "show the chain of attempts that decided its length, and what each waited for"),
+    ...CLIENT,
+  ],
   "history <run>": ["list who did what to a run, when and why", ...CLIENT],
   "logs <run> [task]": [
     "print what a run's tasks wrote",

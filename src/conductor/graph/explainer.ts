@@ -13,6 +13,12 @@ const MAX_VALUE_LENGTH = 80;
 export function workflowExplainer(graph: Pick<Graph, "nodeOf">): Explainer {
   return {
     wait: (attempt, run) => waitOf(new Rows(graph, run), attempt),
+    awaited(attempt, run) {
+      const type = new Rows(graph, run).node(attempt)?.task.type;
+      if (type === "JOIN" || type === "EXCLUSIVE_JOIN") return "join";
+      if (type === "WAIT" && (inputOf(attempt).duration || inputOf(attempt).until)) return "timer";
+      return type === "WAIT" || type === "HUMAN" ? "report" : undefined;
+    },
     edges(from, { taken: [chosen] }, run) {
       const rows = new Rows(graph, run);
       const node = from && rows.node(from);

@@ -12,6 +12,12 @@ import { approvalRequest } from "../verbs/approval.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { awaitedSignal, keptSignals } from "../verbs/signal.ts";
 
+const AWAITED = new Map<string | undefined, ReturnType<Explainer["awaited"]>>([
+  ["delay", "timer"],
+  ["approval", "approval"],
+  ["signal", "signal"],
+]);
+
 export function flowExplainer(
   taskOf: (attempt: Attempt, run: RunView) => Task,
   firstLinks: ReadonlyMap<string, Link[]>,
@@ -23,6 +29,7 @@ export function flowExplainer(
     keptSignals,
     cause: (head) => (head.rerunOf ? undefined : firedOf(head).cause),
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
+    awaited: (attempt, run) => AWAITED.get(attempt.replaced?.type ?? taskOf(attempt, run).verb),
     edges(from, choice, run) {
       if (from && (isHalf(from) || isCalledRun(from))) return [];
       const task = from && taskOf(from, run);

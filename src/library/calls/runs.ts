@@ -35,7 +35,9 @@ export function runCalls(connection: Connection): RunCalls {
     countRuns: async (filter) => (await call("GET /v1/runs/count", filterRequest(filter))).total,
     failures: ({ count, ...filter } = {}) => call("GET /v1/failures", { ...filterRequest(filter), limit: count }),
     approvals: (filter) => call("GET /v1/approvals", filterRequest(filter)),
-    why: (run) => on("GET /v1/runs/:id/why", run),
+    why: (run: string, { slow }: { slow?: boolean } = {}) =>
+      change(slow ? "GET /v1/runs/:id/slow" : "GET /v1/runs/:id/why", run),
+    durations: (flow, { count, ...options } = {}) => call("GET /v1/runs/durations", { ...options, flow, limit: count }),
     history: (run) => on("GET /v1/runs/:id/history", run),
     source: (run) => on("GET /v1/runs/:id/source", run),
     asTest: async (run) => (await on("GET /v1/runs/:id/test", run)).text,

@@ -20,6 +20,7 @@ import { acknowledgeRun, acknowledgeRuns } from "../../service/runs/acknowledge.
 import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
 import { cancelRun, cancelRuns, pauseRun, resumeRun } from "../../service/runs/control.ts";
+import { listDurations } from "../../service/runs/durations.ts";
 import { eraseRun, eraseRuns } from "../../service/runs/erase.ts";
 import { listFiles, readFile } from "../../service/runs/files.ts";
 import { getAttempt, getRun, getRunData } from "../../service/runs/get.ts";
@@ -31,6 +32,7 @@ import { migrateRun, migrateRuns } from "../../service/runs/migrate.ts";
 import { rerunRun } from "../../service/runs/rerun.ts";
 import { resolveTask } from "../../service/runs/resolve.ts";
 import { retryRun, retryRuns } from "../../service/runs/retry.ts";
+import { getSlow } from "../../service/runs/slow/slow.ts";
 import { startRun } from "../../service/runs/start.ts";
 import { groupFailures } from "../../service/runs/why/failures.ts";
 import { getWhy } from "../../service/runs/why/why.ts";
@@ -50,6 +52,7 @@ export const ROUTES = {
   "POST /v1/runs": startRun,
   "GET /v1/runs": listRuns,
   "GET /v1/runs/count": countRuns,
+  "GET /v1/runs/durations": listDurations,
   "POST /v1/runs/cancel": cancelRuns,
   "POST /v1/runs/signal": signalRuns,
   "POST /v1/runs/retry": retryRuns,
@@ -63,6 +66,7 @@ export const ROUTES = {
   "GET /v1/runs/:id/logs": getLogs,
   "GET /v1/runs/:id/history": getHistory,
   "GET /v1/runs/:id/why": getWhy,
+  "GET /v1/runs/:id/slow": getSlow,
   "GET /v1/runs/:id/test": getTestCase,
   "POST /v1/runs/:id/cancel": cancelRun,
   "POST /v1/runs/:id/pause": pauseRun,

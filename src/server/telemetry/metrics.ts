@@ -12,6 +12,8 @@ import { StoreUnavailable } from "../../store/faults.ts";
 import { splitName } from "../../store/full-names.ts";
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
+/** From a tenth of a second to a week. */
+const RUN_BUCKETS = [0.1, 1, 5, 15, 60, 300, 900, 3600, 14_400, 86_400, 604_800];
 /** A caller can name a new workflow with every start. Past this many that have run, the rest share the name "". */
 const MAX_FLOW_LABELS = 1000;
 /** A queue's name may come from data. Past this many of the deepest, the rest share the name "". */
@@ -41,6 +43,13 @@ function runCounters(namespace: string): RunCounters {
   const started = counter("baton_runs_started_total", "Runs that this server stored first", "flow");
   const ended = counter("baton_runs_ended_total", "Runs that ended on this server", "flow", "status");
   const attempts = counter("baton_attempts_ended_total", "Attempts that ended on this server", "status");
+  const durations = new Histogram({
+    name: "baton_run_duration_seconds",
+    help: "From the start of runs that ended on this server to their end",
+    labelNames: [...Object.keys(own), "flow", "status"],
+    buckets: RUN_BUCKETS,
+    registers: [registry],
+  });
   for (const status of END_STATUSES) attempts.inc({ ...own, status }, 0);
   const [labels, active] = [new Set<string>(), new Set<string>()];
   function show(flow: string): string {
@@ -61,9 +70,13 @@ function runCounters(namespace: string): RunCounters {
       for (const flow of flows) if (labels.size < MAX_FLOW_LABELS) show(flow);
     },
     count(live) {
-      const { flow, status } = live.run.head;
+      const { flow, status, createdAt, endedAt = createdAt } = live.run.head;
       if (!live.storedHead) started.inc({ ...own, flow: labelOf(flow) });
-      if (runHasJustEnded(live)) ended.inc({ ...own, flow: labelOf(flow), status });
+      if (runHasJustEnded(live)) {
+        const outcome = { ...own, flow: labelOf(flow), status };
+        ended.inc(outcome);
+        durations.observe(outcome, Math.max(0, endedAt - createdAt) / 1000);
+      }
       for (const { status } of attemptsJustEnded(live)) attempts.inc({ ...own, status });
     },
   };
