@@ -21,32 +21,38 @@ cases:
 
   - name: nobody polls ship, so the order waits and nothing is undone
     inputs: *order
-    mocks: { ship: { hangs: true } }
+    mocks: { ship: { queued: true } }
     expect: { status: running, path: [reserve, charge, ship] }
 
   - name: a declined card frees the stock
     inputs: *order
     mocks: { charge: { error: declined, final: true } }
-    expect: { error: undone, path: [reserve, charge, refund, release, undone] }
+    expect: { error: declined, path: [reserve, charge, release] }
+
+  - name: a charge that never answers is refunded once
+    inputs: *order
+    mocks: { charge: { hangs: true } }
+    expect: { error: Timed out, path: [reserve, charge, charge, charge, refund, release] }
+
+  - name: a charge that nobody claims is not refunded
+    inputs: *order
+    mocks: { charge: { queued: true } }
+    expect: { error: Timed out, path: [reserve, charge, charge, charge, release] }
 
   - name: the carrier never comes, and all is undone in reverse
     inputs: *order
-    expect: { error: undone, path: [reserve, charge, ship, picked_up, recall, refund, release, undone] }
+    expect: { error: Timed out, path: [reserve, charge, ship, picked_up, recall, refund, release] }
 
-  - name: the refund fails too, which parks the run for a person
+  - name: a canceled order is undone too
+    inputs: *order
+    cancel: { at: 1h }
+    expect: { status: canceled, path: [reserve, charge, ship, picked_up, recall, refund, release] }
+
+  - name: the refund fails too, and the stock is still freed
     inputs: *order
     mocks:
       ship: { error: no such address, final: true }
       refund: { error: the bank is down }
-    expect: { status: running, path: [reserve, charge, ship, refund, refund, refund, refund_by_hand] }
-
-  - name: a person does each undo that failed
-    inputs: *order
-    mocks:
-      recall: &down { error: down, final: true }
-      refund: *down
-      release: *down
-      recall_by_hand: &done { approve: true }
-      refund_by_hand: *done
-      release_by_hand: *done
-    expect: { error: undone, attempts: { recall_by_hand: 1, refund_by_hand: 1, release_by_hand: 1 } }
+    expect:
+      error: 'The undo "refund" of "charge" failed: the bank is down'
+      path: [reserve, charge, ship, refund, refund, refund, release]

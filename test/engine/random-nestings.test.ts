@@ -2,9 +2,12 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CLEANUP } from "../../src/engine/cleanup.ts";
 import { hasEnded } from "../../src/engine/run.ts";
+import { hasUndosLeft } from "../../src/engine/undo-state.ts";
 import { failed, ok, start } from "./harness.ts";
+import { undoFault } from "./undo-rules.ts";
 
-const CHILD = "triggers: { called: { workflow: {} } }\ntasks: { inner: { run: x, finally: { tidy: { delay: 5ms } } } }";
+const CHILD =
+  "triggers: { called: { workflow: {} } }\ntasks: { inner: { run: x, finally: { tidy: { delay: 5ms } }, undo: { back: { run: x } } } }";
 const LEAVES = [
   ...Array(4).fill({ run: "x" }),
   { worker: "q" },
@@ -38,6 +41,7 @@ function taskOf(depth) {
   const extras = {
     policy: fc.constantFrom(...POLICIES),
     locks: fc.nat(4),
+    undo: fc.option(fc.array(fc.constantFrom(...REPLIES), { minLength: 1, maxLength: 2 }), { freq: 2 }),
     replies: fc.array(fc.constantFrom(...REPLIES), { minLength: 1, maxLength: 3 }),
   };
   if (depth === 0) return fc.record({ what: leaf, ...extras });
@@ -67,13 +71,17 @@ const scenario = fc.record({
 });
 
 function flowOf(drawn) {
-  const [replies, cleaned] = [{ inner: [failed(), ok({}, 10)] }, new Set()];
+  const [replies, cleaned, undone] = [{ inner: [failed(), ok({}, 10)], back: [failed(), ok()] }, new Set(), new Set()];
   let count = 0;
   const level = (list, depth) => Object.fromEntries(list.map((item) => task(item, depth)));
-  function task({ what, policy, locks, cleanup, replies: own }, depth) {
+  const withoutUndo = (list) => list.map((item) => ({ ...item, undo: undefined }));
+  const cleanupOf = (list, depth) => level(withoutUndo(list), depth);
+  function task({ what, policy, locks, cleanup, undo, replies: own }, depth) {
     const name = `t${count++}`;
     replies[name] = own;
     if (cleanup) cleaned.add(name);
+    if (undo) undone.add(name);
+    if (undo) replies[`un_${name}`] = [...undo, ok()];
     // A lock is named for its depth, since a task that asks for the lock around it would wait for ever.
     const lock = locks === 0 && { lock: `depth${depth}` };
     return [
@@ -82,7 +90,8 @@ function flowOf(drawn) {
         ...policy,
         ...lock,
         ...(what.leaf ?? container(what, depth + 1)),
-        ...(cleanup && { finally: level(cleanup, depth + 1) }),
+        ...(cleanup && { finally: cleanupOf(cleanup, depth + 1) }),
+        ...(undo && { undo: { [`un_${name}`]: { run: "x" } } }),
       },
     ];
   }
@@ -103,15 +112,16 @@ function flowOf(drawn) {
     ...drawn.settings,
     vars: { none: null },
     tasks: level(drawn.tasks, 0),
-    ...(drawn.cleanup && { finally: level(drawn.cleanup, 0) }),
+    ...(drawn.cleanup && { finally: cleanupOf(drawn.cleanup, 0) }),
   };
-  return { text: JSON.stringify(flow, null, 1), replies, cleaned };
+  return { text: JSON.stringify(flow, null, 1), replies, cleaned, undone };
 }
 
 function act(world, word) {
   const isOver = hasEnded(world.head.status);
   const asking = world.attempts.find(({ state, status }) => state?.asks && status === "running");
-  if (word === "finish") world.finish();
+  if (["retry", "from", "items"].includes(word) && isOver && hasUndosLeft(world.run)) world.retry({ op: "undo" });
+  else if (word === "finish") world.finish();
   else if (word === "force") world.send({ type: "cancel", force: true });
   else if (word === "signal") world.signal("go");
   else if (word === "approve") asking && world.answer(asking.task, true);
@@ -143,11 +153,15 @@ function tally(journal) {
   return { began, cleanups };
 }
 
-test("whatever an operator does, a run ends with no token or lock, and each finally has run once unless forced", async () => {
+test("whatever an operator does, a run ends with no token, lock or undo, and each finally has run once unless forced", async () => {
   const seen = new Set();
   const property = fc.asyncProperty(scenario, async (drawn) => {
-    const { text, replies, cleaned } = flowOf(drawn);
-    const world = await start(text, { replies, flows: { child: CHILD }, slice: drawn.slice });
+    const { text, replies, cleaned, undone } = flowOf(drawn);
+    const before = (run) => {
+      const hasUndo = ({ task }) => undone.has(task) || task === "inner";
+      expect(run.head.undos && undoFault(run.head, run.allAttempts(), hasUndo)).toBeUndefined();
+    };
+    const world = await start(text, { replies, flows: { child: CHILD }, slice: drawn.slice, watch: { before } });
     for (const [afterMs, word] of [...drawn.acts, [0, "resume"], [0, "finish"], [0, "retry"]])
       act(world.advance(afterMs + 1), word);
     const { head, attempts, run, children, askers, journal } = world.finish();
@@ -163,6 +177,8 @@ test("whatever an operator does, a run ends with no token or lock, and each fina
       ),
     ).toEqual([]);
 
+    for (const { run } of world.runs.values()) before(run);
+    for (const { undo } of attempts) seen.add(undo && `undo ${undo.state}`);
     const { began, cleanups } = tally(journal);
     const isForced = journal.some(({ event }) => event.force);
     const owners = [
@@ -181,6 +197,8 @@ test("whatever an operator does, a run ends with no token or lock, and each fina
   await fc.assert(property, { seed: 20_300_102, numRuns: 200 });
   const words = [
     "cleaned again",
+    "undo done",
+    "undo failed",
     "paused",
     "canceled",
     "succeeded",

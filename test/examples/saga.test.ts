@@ -37,18 +37,31 @@ test("an order outlives a late charge, an early callback and a queue that nobody
   expect(await baton("history", id)).toMatch(/admin +completed ship +Booked by phone$/);
 });
 
-test("failed orders are undone in reverse, parked if the refund fails, grouped and retried", async () => {
-  const { baton, node, start, reached, ended } = await serveJob("saga", { "delay: 1s": "delay: 1ms" });
+test("orders that fail or are canceled are undone in reverse, and a refund that fails is settled first", async () => {
+  const { server, baton, node, start, reached, ended } = await serveJob("saga", { "delay: 1s": "delay: 1ms" });
   node("worker.js");
-  const [parked, ...others] = await Promise.all(["A-ship-refund", "B-ship", "C-ship"].map((order) => start({ order })));
-  await reached(parked, "refund_by_hand");
-  expect(await baton("approvals")).toContain("Refund A-ship-refund by hand");
-  await baton("approve", parked);
-  const [, undone] = await Promise.all([parked, ...others].map(ended));
-  expect(pathOf(undone)).toBe("reserve charge ship ship ship refund release undone");
-  expect(await baton("failures")).toMatch(/\n2 +saga +ship +\S+ +Could not ship\n1 +saga +refund /);
+  const [stuck, failed, canceled] = await Promise.all(
+    ["A-ship-refund", "B-ship", "C"].map((order) => start({ order })),
+  );
+  await reached(canceled, "picked_up");
+  expect(await baton("cancel", canceled, "--dry-run")).toMatch(
+    /^Would stop +picked_up\nWould undo +ship, by recall\nWould undo +charge, by refund\nWould undo +reserve, by release$/,
+  );
+  await baton("cancel", canceled);
+  expect((await Promise.all([stuck, failed, canceled].map(ended))).map(pathOf)).toEqual([
+    "reserve charge ship ship ship refund refund refund release",
+    "reserve charge ship ship ship refund release",
+    "reserve charge ship picked_up recall refund release",
+  ]);
+  expect(await baton("failures")).toMatch(/\n2 +saga +ship +\S+ +Could not ship/);
+  expect(await baton("show", stuck)).toMatch(/reserve .*undone.*release .*undoes reserve.*charge .*its undo failed/s);
+
+  expect((await server.baton("retry", stuck)).stderr).toContain("Retry it with --undo first");
+  await baton("retry", stuck, "--undo");
+  expect((await ended(stuck)).error).toBe('Could not ship; The undo "refund" of "charge" failed: Could not refund');
+  await baton("resolve", stuck, "refund", "complete", "--reason", "Refunded by hand");
 
   await baton("queues", "pause", "reserve");
-  expect(await baton("retry", "--flow", "saga", "--from", "reserve", "--yes")).toBe("Retried 3 of 3.");
-  expect(await baton("why", parked)).toContain('in the queue "reserve", which is paused');
+  expect(await baton("retry", "--flow", "saga", "--yes")).toBe("Retried 2 of 2.");
+  expect(await baton("why", stuck)).toContain('in the queue "reserve", which is paused');
 });

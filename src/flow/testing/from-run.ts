@@ -134,9 +134,10 @@ function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObje
 }
 
 /** An attempt's own work ended where its `finally` began, and that adds its failures by itself. */
-function mockOf({ verb }: Task, attempt: Attempt, cleanupStartMs: number | undefined): JsonObject {
+function mockOf({ verb, undo }: Task, attempt: Attempt, cleanupStartMs: number | undefined): JsonObject {
   const { status, cause, output, final, enteredAt = 0, endedAt = 0 } = attempt;
-  if (status === "canceled" || (cause === "timeout" && !attempt.child)) return { hangs: true };
+  if (status === "canceled" || (cause === "timeout" && !attempt.child))
+    return undo && attempt.startedAt === undefined ? { queued: true } : { hangs: true };
   const error =
     cleanupStartMs === undefined ? attempt.error : attempt.error?.replace(/(^|; )The cleanup ".*/s, "") || undefined;
   const isFailure = status === "failed" && (error !== undefined || attempt.error === undefined);

@@ -29,7 +29,7 @@ export const UNMOCKABLE = new Set(["set", "fail", "split", "join", "each", "grou
 /** Who starts a test's run. */
 export const REQUESTER = "requester";
 export const APPROVER = "tester";
-const ENDINGS = ["error", "approve", "reject", "hangs"];
+const ENDINGS = ["error", "approve", "reject", "hangs", "queued"];
 const USUAL_OUTPUTS: Record<string, JsonObject> = {
   http: { status: 200, headers: {}, body: {} },
   sql: { rows: [], count: 0 },
@@ -52,6 +52,7 @@ const MOCK = settings(
     approve: ANSWER,
     reject: ANSWER,
     hangs: BOOLEAN,
+    queued: BOOLEAN,
     takes: DURATION,
     times: COUNT,
     item: ANYTHING,
@@ -66,6 +67,8 @@ export interface Mock {
   /** For an approval, in place of the outcome. */
   answer?: Answer;
   files?: Outcome["files"];
+  /** Nobody ever claims it. */
+  staysQueued?: boolean;
   takesMs: number;
   times: number;
 }
@@ -120,8 +123,10 @@ function readMock(mock: Field, task: Task): Mock {
     mock.entries.get(key)?.key.report("mock.several", `A mock cannot have both "${ending}" and "${key}".`);
   if (!task.field.get("output_files") && !task.field.get("http")?.get("save_as"))
     mock.get("files")?.report("mock.files", `"${task.node.name}" has no "output_files" or "save_as".`);
+  const staysQueued = mock.get("queued")?.value === true;
   return {
-    outcome: mock.get("hangs")?.value === true ? undefined : readOutcome(mock, task),
+    staysQueued,
+    outcome: staysQueued || mock.get("hangs")?.value === true ? undefined : readOutcome(mock, task),
     answer: readAnswer(mock, task),
     files: readFiles(mock.get("files")),
     takesMs: parseDurationMs(mock.get("takes")?.text) ?? 0,

@@ -22,7 +22,7 @@ export class StandIn {
   }
 
   answer(live: RunSnapshot, attempt: Attempt): Answer {
-    const { seq, status, child, job } = attempt;
+    const { seq, status, job } = attempt;
     const id = `${live.run.head.id} ${seq}`;
     if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
     // A copy is mocked as a whole, and a called run undoes itself.
@@ -31,6 +31,12 @@ export class StandIn {
     const found = this.listFor(live, attempt);
     if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
+    const begins = job && mock && !mock.staysQueued && taskOf(live, attempt).undo;
+    return [...(begins ? beginning(attempt) : []), ...this.ending(attempt, mock)];
+  }
+
+  private ending(attempt: Attempt, mock: Mock | undefined): Answer {
+    const { seq, child } = attempt;
     if (!mock?.outcome) return [];
     const { answer, takesMs: afterMs } = mock;
     const outcome = withFiles(mock.outcome, attempt, mock.files);
@@ -60,6 +66,14 @@ export class StandIn {
     this.cursors.set(list, cursors.set(place, isSpent ? { at: at + 1, used: 0 } : { at, used: used + 1 }));
     return list[at];
   }
+}
+
+/** Only work that has begun is undone. It is given back at once, so that a slow mock has no lease to run out. */
+function beginning({ seq: attempt }: Attempt): Answer {
+  return [
+    { afterMs: 0, event: { type: "claim", attempt, server: "test" } },
+    { afterMs: 0, event: { type: "release", attempt, delayMs: 0 } },
+  ];
 }
 
 function taskOf({ graph, run }: RunSnapshot, attempt: Attempt): Task {

@@ -1,0 +1,38 @@
+import { isCleaningUp, UNDO } from "../../src/engine/cleanup.ts";
+import { hasEnded } from "../../src/engine/run.ts";
+
+/** What is wrong with the undos of a run, if anything. It goes by what was run, and uses none of the engine's lists. */
+export function undoFault(head, all, hasUndo) {
+  const bySeq = new Map(all.map((attempt) => [attempt.seq, attempt]));
+  const run = { attempt: (seq) => bySeq.get(seq) };
+  const tasks = all.filter(({ token, task }) => token.index === UNDO && task !== "called run");
+  const done = new Set();
+  for (const { token, task, status } of tasks) {
+    const [name, undone] = [`${task} of #${token.parent}`, bySeq.get(token.parent)];
+    if (done.has(name)) return `${name} ran again after it had succeeded`;
+    if (status === "succeeded") done.add(name);
+    if (undone.startedAt === undefined && !undone.gaps) return `${name} takes back what never began`;
+  }
+
+  const going = all.filter(({ undo }) => undo?.state === "going");
+  if (new Set(going.map(({ undo: { by } }) => `${by.parent}.${by.index}`)).size < going.length)
+    return "A scope carries out two undos at once";
+  const isIn = ({ token }, scope) =>
+    (token.parent === scope.parent && token.index === scope.index) ||
+    (token.index >= 0 && token.parent > 0 && isIn(bySeq.get(token.parent), scope));
+  for (const { seq, undo, endedAt } of going) {
+    const isFirstTry = head.stopping?.undosBelow === undefined;
+    const newer = all.find((other) => other.undo?.state === "owed" && isIn(other, undo.by) && other.endedAt > endedAt);
+    // The order is that of the work, which ends before its `finally` does.
+    if (isFirstTry && newer && newer.undo.order > undo.order) return `#${seq} is undone before #${newer.seq}`;
+  }
+
+  if (!hasEnded(head.status)) return undefined;
+  if (going.length > 0) return "The run has ended in the middle of an undo";
+  if (head.status === "succeeded" || /The undo /.test(head.error ?? "")) return undefined;
+  const undone = new Set(tasks.filter(({ status }) => status === "succeeded").map(({ token }) => token.parent));
+  const left = all.find(
+    (at) => at.status === "succeeded" && !undone.has(at.seq) && !isCleaningUp(run, at.token) && hasUndo(at),
+  );
+  return left && `#${left.seq} ${left.task} has not been undone, and the run's error does not say so`;
+}
