@@ -139,7 +139,7 @@ describe("an edit of the flow", () => {
   ${name}: { split: {} } # a splits
   ab: { run: echo tasks.a, env: { X: "\${{ tasks.${name}.status + tasks.ab + vars.tasks.a }} tasks.a" } }
   j: { join: ${name} }
-  s: { script: "return tasks['${name}']" }
+  s: { script: "return tasks['${name}']", retry: { attempts: 2, if: tasks.${name}.error } }
   g: { group: { tasks: { a: { delay: 1s }, z: { fail: "\${{ tasks.a.status }}" } }, edges: [a -> z] } }
 edges:
   - ${name} -> ab -> j

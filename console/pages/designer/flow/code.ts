@@ -36,6 +36,7 @@ export function textsOf(flow: Flow): Text[] {
   for (const { path } of flow.nodes.filter(({ kind }) => !isFrame(kind))) {
     mark(undefined, ...path, "description");
     mark("body", ...path, "script");
+    mark("expression", ...path, "retry", "if");
   }
   const texts: Text[] = [];
   let count = 0;
