@@ -21,6 +21,7 @@ test("a rerun has the first run's time and inputs, but for those given, in the l
   expect((await rerun({}, request, second.id)).body).toMatchObject({ rerunOf: second.id, output: first.output });
   expect(await audit()).toContain(`admin run.rerun f Of ${first.id}`);
   expect((await request("GET", `/v1/runs/${second.id}/history`)).body[0].note).toBe(`A rerun of ${first.id}`);
+  expect((await request("GET", `/v1/runs/${second.id}/why`)).body.summary).toContain(`as a rerun of ${first.id}`);
 
   expect((await rerun({ input: { d: 1 } })).body.message).toContain('Unknown input "d"');
   expect((await rerun({}, await as("viewer", "viewer"))).status).toBe(403);

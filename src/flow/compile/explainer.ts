@@ -27,7 +27,7 @@ export function flowExplainer(
     approvalRequest,
     awaitedSignal,
     keptSignals,
-    cause: (head) => (head.rerunOf ? undefined : firedOf(head).cause),
+    cause: (head) => firedOf(head).cause,
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     awaited: (attempt, run) => AWAITED.get(attempt.replaced?.type ?? taskOf(attempt, run).verb),
     edges(from, choice, run) {

@@ -36,7 +36,9 @@ export const getWhy = runOperation(
       tokens: groupTokens(live),
       deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
       ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
-      cause: live.graph.explainer?.cause?.(live.run.head),
+      cause: live.run.head.rerunOf
+        ? `as a rerun of ${live.run.head.rerunOf}`
+        : live.graph.explainer?.cause?.(live.run.head),
       decided: decisionsOf(live, journal, formerGraphs),
     }));
     const list = new WaitList(parts, head);
