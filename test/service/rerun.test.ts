@@ -87,12 +87,12 @@ test("the rerun of a Conductor workflow keeps its correlation id and domains, an
   expect((await request("GET", `/api/workflow/${id}`)).body).toMatchObject({ ...kept, input: { a: 1, b: 2 } });
 });
 
-test("a rerun is refused while another run has its key", async () => {
+test("a rerun gives the run that is going with its key, as any start does", async () => {
   const { apply, start, request } = await openGuarded();
   await apply("f", "key: '${{ inputs.n }}'\ninputs: { n: {} }\ntasks: { go: { signal: go } }");
   const { id } = await start("f", request, { n: 1 });
   const rerun = (body = {}) => request("POST", `/v1/runs/${id}/rerun`, body);
-  expect((await rerun()).status).toBe(409);
+  expect((await rerun()).body).toMatchObject({ id, rerunOf: null });
   expect((await rerun({ input: { n: 2 } })).body).toMatchObject({ key: "2", rerunOf: id });
   await request("POST", `/v1/runs/${id}/cancel`, {});
   expect((await rerun()).body).toMatchObject({ key: "1", rerunOf: id, status: "running" });
