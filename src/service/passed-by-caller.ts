@@ -6,7 +6,7 @@ import { type Json, member } from "../expressions/json.ts";
 import { passedBy } from "../runtime/passed-files.ts";
 
 /** A caller passes on its own uploads, and the files of the runs that it may read. */
-export function passedByCaller(caller: Principal, payload: Json | undefined): Passed | undefined {
+function passedByCaller(caller: Principal, payload: Json | undefined): Passed | undefined {
   const reads = may(caller, "read") && (!caller.flows || ((flow: string) => reaches(caller, "flows", flow)));
   return caller.hasKey ? passedBy({ caller: caller.name, reads }, payload) : undefined;
 }
