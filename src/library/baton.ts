@@ -66,7 +66,7 @@ export interface FlowCalls {
   apply(
     sources: FlowSource | FlowSource[],
     options: { prune?: string; dryRun: true; count?: number },
-  ): Promise<Required<Pick<Answers["POST /v1/deploys"], "flows" | "deleted">>>;
+  ): Promise<Omit<Answers["POST /v1/deploys"], "saved"> & Required<Pick<Answers["POST /v1/deploys"], "flows">>>;
   flows(): Promise<Answers["GET /v1/flows"]>;
   /** The text and files of its latest version. */
   flow(flow: string): Promise<Answers["GET /v1/flows/:flow"]>;

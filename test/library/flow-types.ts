@@ -75,7 +75,7 @@ await baton.work("pack-asia", () => {});
 await baton.work("payments", ({ dollars }) => ({ dollars }));
 await baton.work("payments", ({ cents }: { cents: string }) => ({ cents }));
 await baton.work("pack-eu", ({ line }) => ({ size: line.length }));
-await baton.wait((await baton.start("bare")).id).then((run) => run.status === "succeeded" && run.output.total.toFixed());
+await baton.wait((await baton.start("bare")).id).then((run) => run.status === "succeeded" && run.output.total);
 await baton.wait((await baton.start("order", { id: "a", cents: 5 })).id).then((run) => run.status === "succeeded" && run.output.total);
 await baton.retryMatching({ flow: "ordr" });
 await baton.pauseQueue("paymnts");

@@ -73,6 +73,20 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
       await expect(call("abc123")).rejects.toMatchObject({ code: "missing" });
   });
 
+  test("Conductor's definitions are loaded beside flows, and pruned", async () => {
+    const { baton } = await rig();
+    const workflow = { name: "w", version: 3, tasks: [{ name: "t", taskReferenceName: "t" }] };
+    const folder = tempFolder({ "w.json": JSON.stringify([{ name: "t" }, workflow]), "bad.json": "{" });
+    const [file, flow] = [join(folder, "w.json"), { name: "nightly", text: NIGHTLY }];
+    expect((await baton.apply(file, { dryRun: true })).definitions).toMatchObject([{ name: "t" }, { name: "w" }]);
+    const loaded = await baton.apply([flow, file], { prune: "all" });
+    expect(loaded).toMatchObject([{ name: "nightly" }, { name: "t" }, { name: "w", version: 3 }]);
+    await baton.work("t", () => {});
+    expect((await baton.wait((await baton.start("w")).id)).status).toBe("succeeded");
+    expect((await baton.apply(flow, { prune: "all" })).filter(({ deleted }) => deleted)).toHaveLength(2);
+    await expect(baton.load(join(folder, "bad.json"))).rejects.toThrow("bad.json is not JSON");
+  });
+
   test("secrets, keys and agents are managed", async () => {
     const { baton } = await rig({ listen: { port: 0 } });
     await baton.setSecret("TOKEN", "made-up token");

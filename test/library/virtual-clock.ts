@@ -141,6 +141,26 @@ tasks:
   expect([(await run("f")).status, hours]).toEqual(["succeeded", [0, 1, 2]]);
 });
 
+test("a failure is undone and alerted, and a flow that comes after it starts once its debounce has passed", async () => {
+  const { baton, run } = await testing({
+    saga: `
+alerts: { page: { on: failed, webhook: "http://localhost:1/" } }
+tasks:
+  book: { worker: desk, undo: { refund: { worker: desk } } }
+  pay: { run: ./pay }`,
+    sweep: `
+triggers: { after: { workflow: { after: saga, on: failed }, debounce: { wait: 1h } } }
+tasks: { tidy: { worker: desk } }`,
+  });
+  const done = [];
+  await baton.work("desk", (_input, { name }) => void done.push(`${name} ${baton.now().getUTCHours()}`));
+  await baton.mock("saga", "pay", () => Promise.reject(new Error("Declined")));
+  expect((await run("saga")).status).toBe("failed");
+  await baton.advance("2h");
+  expect(done).toEqual(["book 0", "refund 0", "tidy 1"]);
+  expect(await baton.runs({ flow: "baton.alert" })).toMatchObject([{ status: "succeeded" }]);
+});
+
 test("each of several waits ends at its own run's time, and bad arguments are refused", async () => {
   const { baton, run, elapsedMs } = await testing({
     f: 'inputs: { d: {} }\ntasks: { a: { delay: "${{ inputs.d }}" } }',

@@ -2,6 +2,7 @@ import { isObject, type Json, member } from "../../expressions/json.ts";
 import { DEFAULT_LIMITS, payloadProblem } from "../../expressions/limits.ts";
 import { OverLimit, readJsonAtOnce } from "../../expressions/read-json.ts";
 import { type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
+import { isWorkflow } from "../../flow/files/conductor-file.ts";
 import { formatProblems, normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
 import {
@@ -28,8 +29,6 @@ export interface Entry {
 }
 
 const MAX_ENTRIES = 100_000;
-/** A task definition has none of these. */
-const WORKFLOW_KEYS = ["tasks", "version", "schemaVersion", "inputParameters", "outputParameters"];
 
 /** A JSON file that holds a workflow or task definition, or a list of them. */
 export class DefinitionFile {
@@ -109,12 +108,4 @@ export class DefinitionFile {
 function nameOf(json: Json): string {
   const name = member(json, "name") ?? "";
   return isObject(name) || Array.isArray(name) ? "" : String(name);
-}
-
-/** One whose `tasks` is misspelled is still a workflow, so that the mistake is found. */
-function isWorkflow(json: Json): boolean {
-  const isTaskList = (value: Json): boolean => Array.isArray(value) && !!member(value[0], "taskReferenceName");
-  return (
-    isObject(json) && Object.entries(json).some(([key, value]) => WORKFLOW_KEYS.includes(key) || isTaskList(value))
-  );
 }

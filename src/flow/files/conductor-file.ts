@@ -1,6 +1,9 @@
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import type { FlowSource } from "../compile/checked.ts";
 
+/** A task definition has none of these. */
+const WORKFLOW_KEYS = ["tasks", "version", "schemaVersion", "inputParameters", "outputParameters"];
+
 /** A flow may be written as JSON too, but its tasks are a map where Conductor's are a list. */
 export function isConductorFile({ file, source }: FlowSource): boolean {
   const isNamedJson = /\.json$/i.test(file);
@@ -11,4 +14,12 @@ export function isConductorFile({ file, source }: FlowSource): boolean {
   } catch {
     return isNamedJson;
   }
+}
+
+/** A definition whose `tasks` is misspelled is still a workflow, so that the mistake is found. */
+export function isWorkflow(json: Json): boolean {
+  const isTaskList = (value: Json): boolean => Array.isArray(value) && !!member(value[0], "taskReferenceName");
+  return (
+    isObject(json) && Object.entries(json).some(([key, value]) => WORKFLOW_KEYS.includes(key) || isTaskList(value))
+  );
 }

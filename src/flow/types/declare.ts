@@ -27,7 +27,7 @@ export async function declareTypes(files: string[], limits: Limits, note: (messa
   return `// Written by "baton types". Run it again after a flow has changed.
 import type {} from "baton-engine";
 
-export type Flows = ${flows.length > 0 ? objectType(flows.map((each) => describeFlow(each, limits))) : "{}"};
+export type Flows = ${objectType(flows.map((each) => describeFlow(each, limits)))};
 
 export type Queues =${Array.from(queues, (each) => `\n${indented(`| ${each}`)}`).join("") || " never"};
 
@@ -54,6 +54,8 @@ function describeFlow({ flow, file, source }: CheckedFlow, limits: Limits): Memb
 }
 
 function inputsFor({ inputs }: Flow, { input: given, computed = [] }: Trigger): string {
+  // The type {} would take any input.
+  if (Object.keys(inputs).length === 0) return "Record<string, never>";
   return objectType(
     Object.entries(inputs).map(([name, input]) => ({
       name,

@@ -31,7 +31,7 @@ export function indented(text: string): string {
 }
 
 export function objectType(members: Member[]): string {
-  if (members.length === 0) return "Record<string, never>";
+  if (members.length === 0) return "{}";
   const lines = members.map(({ name, type, isOptional, description }) => {
     // In a comment, an @ begins a tag or an order to the compiler.
     const about = description
@@ -65,7 +65,7 @@ function literalOf(value: Json): string | undefined {
 /** For a map, or one expression that gives an object. */
 export function objectTypeOf(field: Field | undefined, inputs: Inputs): string {
   const type = field ? typeOf(field, inputs) : objectType([]);
-  return /^(\{|Record<string, never>)/.test(type) ? type : INPUT_TYPES.object.read;
+  return type.startsWith("{") ? type : INPUT_TYPES.object.read;
 }
 
 function typeOf(field: Field, inputs: Inputs): string {
