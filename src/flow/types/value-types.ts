@@ -21,7 +21,7 @@ const ONE_INPUT = /^inputs(?:\.([\w$]+)|\["([^"\\]*)"\]|\['([^'\\]*)'\])$/;
 /** Baton makes these itself. An `each` may give its item the name `task` or `settings`, so those are not here. */
 const OWN_TEXT = /^(run\.id|secrets\.\w+)$/;
 
-export function quoted(text: string): string {
+function quoted(text: string): string {
   const byCode = (sign: string): string => `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return JSON.stringify(text).replace(/[\p{Cc}\u2028\u2029]/gu, byCode);
 }
