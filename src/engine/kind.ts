@@ -115,8 +115,8 @@ export interface Node {
   readonly joins?: string;
   /** Tasks to resume when a token has left this one for good. */
   readonly notifies?: readonly string[];
-  /** The delay before another try of a failed attempt, or undefined for none. `isSupposed`: it has not failed yet. */
-  retryDelayMs?(failed: Attempt, step: StepView, isSupposed?: boolean): number | undefined;
+  /** The delay before another try of a failed attempt, or undefined for none. A condition can be asked only as it fails. */
+  retryDelayMs?(failed: Attempt, step: StepView, skipsCondition?: boolean): number | undefined;
   /** What to mask of a secret attempt's outcome. Default: its output. */
   secretsOf?(outcome: Outcome): Json;
   /** Asked again whenever the attempt changes. */

@@ -179,6 +179,17 @@ test.each([
   expect(await rig.succeeded()).toEqual([0, 1, 2]);
 });
 
+test("a migration gives a waiting retry its new delay, and does not ask retry.if again", async () => {
+  const flow = (delay) =>
+    `tasks: { a: { fail: busy, retry: { attempts: 2, delay: ${delay}, if: tasks.a.status == "failed" } } }`;
+  const rig = await open({ f: flow("1h") });
+  await rig.start("f");
+  await rig.call("POST", "/v1/flows", { file: "f.yaml", source: flow("1m") });
+  await rig.call("POST", `/v1/runs/${rig.ids[0]}/migrate`, {});
+  await rig.clock.pass(WINDOW);
+  expect((await rig.run(0)).attempts.map(({ status }) => status)).toEqual(["failed", "failed"]);
+});
+
 test("a line that waits is left alone, and the row of a rate that is not used goes", async () => {
   const rig = await open({ f: note("rate: { name: r, limit: 1, per: 10m }") });
   await rig.start("f f");

@@ -103,6 +103,6 @@ function forgetStart(attempt: MutableAttempt): void {
 function retime(turn: Internals, waiting: Attempt): void {
   const { status, dueAt, retries, claims, from, createdAt } = waiting;
   const failed = status === "waiting" && dueAt !== undefined && retries > 0 && claims === 0 && turn.attempt(from);
-  const delayMs = failed ? turn.nodeOf(waiting).retryDelayMs?.(failed, turn) : undefined;
+  const delayMs = failed ? turn.nodeOf(waiting).retryDelayMs?.(failed, turn, true) : undefined;
   if (delayMs !== undefined) turn.update(waiting, { delayMs, dueAt: Math.max(turn.nowMs, createdAt + delayMs) });
 }

@@ -115,8 +115,8 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     joins: behaviour.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
     priority: asNumber(field.get("priority")?.value),
-    retryDelayMs(failed, step, isSupposed) {
-      const policy = policyFor(failed, step, isSupposed);
+    retryDelayMs(failed, step, skipsCondition) {
+      const policy = policyFor(failed, step, skipsCondition);
       return behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.job?.retryAfterMs);
     },
     leaseMs: behaviour.leaseMs,

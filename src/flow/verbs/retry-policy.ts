@@ -44,11 +44,11 @@ export function retryShape(): Shape {
   );
 }
 
-/** Gives the policy for one failure. One that is only supposed has no result to ask the condition about. */
+/** Gives the policy for one failure. `skipsCondition` is for a failure that is not the task's latest result. */
 export function readRetry(
   retry: Field | undefined,
   values: Values,
-): (failed: Attempt, step: StepView, isSupposed?: boolean) => RetryPolicy {
+): (failed: Attempt, step: StepView, skipsCondition?: boolean) => RetryPolicy {
   const attempts = asNumber(retry?.get("attempts")?.value) ?? 1;
   const backoff = asNumber(retry?.get("backoff")?.value) ?? 1;
   const delayMs = parseDurationMs(retry?.get("delay")?.value) ?? 0;
@@ -65,9 +65,9 @@ export function readRetry(
     return holds;
   }
 
-  return (failed, step, isSupposed) =>
+  return (failed, step, skipsCondition) =>
     (triesUsed, retryAfterMs = 0) => {
-      if (triesUsed >= attempts || !(isSupposed || isWanted(failed, step))) return undefined;
+      if (triesUsed >= attempts || !(skipsCondition || isWanted(failed, step))) return undefined;
       // The power may be infinite, and zero times that is no number.
       const grownMs = delayMs === 0 ? 0 : Math.min(delayMs * backoff ** (triesUsed - 1), longestMs);
       const [leastMs, mostMs] = [grownMs * (1 - jitter), Math.min(grownMs * (1 + jitter), longestMs)];
