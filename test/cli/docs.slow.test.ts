@@ -67,8 +67,16 @@ test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", asyn
   expect([code, stderr]).toEqual([0, ""]);
 });
 
-const WITHOUT_VARIABLE =
-  /^(apply --yes|rerun --(input|input-file|yes|wait)|(retry|migrate) --(latest|map|to)|(signal|acknowledge|migrate) --dry-run|(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes))$/;
+const WITHOUT_VARIABLE = new RegExp(
+  `^(${[
+    "apply --(yes|dry-run|count)",
+    "rerun --(input|input-file|yes|wait)",
+    "(retry|migrate) --(latest|map|to|undo)",
+    "(signal|acknowledge|migrate) --dry-run",
+    "(runs|failures|approvals|retry|migrate|erase|cancel|signal|acknowledge) --label",
+    "(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes)",
+  ].join("|")})$`,
+);
 
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [
