@@ -7,6 +7,7 @@ import { BOUNDS } from "./cases/bounds.js";
 import { FAMILIES } from "./cases/families.js";
 import { LARGE_RUNS } from "./cases/large-runs.js";
 import { LIMITS } from "./cases/limits.js";
+import { MIGRATION } from "./cases/migration.js";
 import { READS } from "./cases/reads.js";
 import { RETENTION } from "./cases/retention.js";
 import { SLOTS } from "./cases/slots.js";
@@ -23,6 +24,7 @@ const GROUPS = {
   slots: SLOTS,
   agents: AGENTS,
   retention: RETENTION,
+  migration: MIGRATION,
   limits: LIMITS,
   bounds: BOUNDS,
 };

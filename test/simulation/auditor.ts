@@ -3,6 +3,7 @@ import { waitsFor } from "../../src/engine/lines.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { lockStage } from "../../src/store/rows.ts";
+import { brokenByMigration } from "./migration-rules.ts";
 import { scan } from "./model/transaction.ts";
 
 /** No statement takes longer, so `storeClock` has no excuse for being further ahead. */
@@ -22,6 +23,11 @@ export const RULES = {
   limits: "limits hold",
   keys: "a key starts one run",
   messages: "a call is answered once, and a cancel reaches its child",
+  repeats: "a migration repeats nothing that succeeded",
+  taskKeys: "a task's key stays through migration, and is no other task's",
+  places: "each token is at a task of its run's version",
+  texts: "what is queued has the text of its run's version",
+  approvals: "no token passes an approval that nobody gave",
   clocks: "no server's time is ahead of the database's",
 };
 
@@ -130,6 +136,8 @@ export class Auditor {
       if (!before) this.checkStart(after.head, replaced);
       for (const revision of change.attempts) this.checkAttempt(before, revision.after, change, isCommanded, link);
       this.checkTokens(after);
+      const broken = after.head.flow === "edited" && brokenByMigration(before, after, change);
+      if (broken) this.fail(...broken);
       for (const entry of change.journal) this.checkAdmission(after, entry, commitsBefore);
       if (hasEnded(after.head.status) && !hasEnded(before?.head.status)) this.world.count(`run ${after.head.status}`);
     }
@@ -171,9 +179,11 @@ export class Auditor {
     if (had("childEnded") && this.isCalled(before.child)) this.fail("messages", `${name} was answered before its call`);
     if (!isDueBack(row, after.seq)) {
       if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
-      if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
+      const isSteppedOver = before.isAhead || journal.some(({ type }) => type === "migrate");
+      if (before.exit && before.exit !== after.exit && !isSteppedOver)
+        this.fail("passes", `The token came back to ${name}`);
     }
-    if (before.status === "running" && had("claim") && !had("release")) this.fail("claims", name);
+    if (before.status === "running" && before.job && had("claim") && !had("release")) this.fail("claims", name);
     const isForeign = before.job?.server && before.job?.server !== link.server.runtime.serverId;
     const isTakenOver = isForeign && (had("executed") || had("release"));
     if (isTakenOver) this.checkTakeover(before.job?.server, name);
@@ -221,7 +231,8 @@ export class Auditor {
         this.fail("tokens", `${head.id} #${attempt.seq} is open without a token`);
       for (let earlier = 0; earlier < index; earlier++) {
         const other = all[earlier];
-        const isRepeat = other.from === attempt.from && other.seq > (lastSeqBeforeCommand ?? 0);
+        // A token that steps over an attempt leaves it a second time. The rule for repeats covers those runs.
+        const isRepeat = !head.migrations && other.from === attempt.from && other.seq > (lastSeqBeforeCommand ?? 0);
         const isTwin = isRepeat || (!mayBeInTwoPlaces && !other.exit && !attempt.exit);
         if (isTwin && tokenKey(other.token) === tokenKey(attempt.token))
           this.fail("passes", `${head.id} has one token at #${other.seq} and #${attempt.seq}`);

@@ -2,7 +2,9 @@ import { canRetry } from "../../src/conductor/graph/retry.ts";
 import { rowsOf } from "../../src/conductor/routes/lookup.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
+import { migratorsFor } from "../../src/service/runs/migrate.ts";
 import { UNANSWERED } from "./server.ts";
+import { EDITED, renames } from "./versions.ts";
 
 const RETRY_MS = 500;
 const POLL_MS = 5000;
@@ -69,8 +71,28 @@ export class Clients {
     const id = await this.ask((runtime) => runtime.start(launch, "starter", ({ run }) => run.head.id));
     if (id instanceof Refusal) return world.count("start refused");
     world.auditor.started(id);
+    if (launch.flow === "edited") this.track(this.keepMigrating(id));
     if (world.random.chance(0.3)) this.track(this.awaitEnd(id));
     while (world.random.chance(world.plan.commandShare)) await this.operate(id);
+  }
+
+  private async keepMigrating(id) {
+    const { random, database } = this.world;
+    for (let left = random.between(2, 8); left > 0; left--) {
+      await this.sleep(1500);
+      const [from, to] = [database.tables.runs.get(id).head.flowVersion, random.between(1, EDITED.length)];
+      const answer = await this.ask(async (runtime, needs) => {
+        const migrator = await migratorsFor(needs, { to, map: renames(from, to) })(id);
+        return runtime.send(id, (live) => {
+          const { status, flowVersion, dialect } = live.run.head;
+          if (flowVersion !== from || status === "succeeded") return undefined;
+          const { change = [], after } = migrator(live);
+          const event = COMMANDS[dialect === "flow" ? "retry a flow" : "retry"](after);
+          return [change, event ? { event } : []].flat();
+        });
+      });
+      if (answer) this.world.count(answer instanceof Refusal ? "migration refused" : "command: migrate");
+    }
   }
 
   private awaitEnd(id) {

@@ -13,6 +13,7 @@ const MET = [
   ...["attempt retried", "attempt timeout", "attempt lost", "task taken over"],
   ...["cut off", "fenced work taken over", "result kept after a stop"],
   ...["execution stopped", "execution repeated", "lock granted", "rate reached"],
+  ...["command: migrate", "migration refused"],
   ...["run succeeded", "run failed", "run canceled"],
 ];
 

@@ -71,7 +71,7 @@ export class Server {
       };
       this.requests.add(answer);
       this.link.after(world.random.between(0, 3), () =>
-        this.isServing ? work(this.runtime).then(answer, refuse) : answer(UNANSWERED),
+        this.isServing ? work(this.runtime, this.needs).then(answer, refuse) : answer(UNANSWERED),
       );
     });
   }
@@ -114,6 +114,7 @@ export class Server {
     return {
       name,
       compile: async (text) => library.graphs.get(text),
+      target: async (_flow, version) => library.targets[name][version - 1],
       launch: async (call) => {
         await this.needs.catalog.refresh();
         // The library answers within microtasks. Sleeping past them keeps the state of its caches out of the trace.

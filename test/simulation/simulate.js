@@ -7,15 +7,19 @@ import { build } from "rolldown";
 import { ROOT } from "../../scripts/project.js";
 import { SLICE, unmet } from "./coverage.js";
 
-const USAGE = "Usage: npm run simulate -- [--seeds FIRST-LAST | --seeds SEED] [--trace]";
+const USAGE = "Usage: npm run simulate -- [--seeds FIRST-LAST | --seeds SEED] [--flow NAME] [--trace]";
 const FAILURES_SHOWN = 20;
 
 function readOptions() {
   try {
-    const options = { seeds: { type: "string", default: "1-1000" }, trace: { type: "boolean" } };
-    const { seeds, trace } = parseArgs({ options }).values;
+    const options = {
+      seeds: { type: "string", default: "1-1000" },
+      flow: { type: "string" },
+      trace: { type: "boolean" },
+    };
+    const { seeds, flow, trace } = parseArgs({ options }).values;
     const [, first, last = first] = /^(\d{1,15})(?:-(\d{1,15}))?$/.exec(seeds) ?? [];
-    if (Number(first) <= Number(last)) return { first: Number(first), last: Number(last), trace };
+    if (Number(first) <= Number(last)) return { first: Number(first), last: Number(last), flow, trace };
   } catch (error) {
     console.error(error.message);
   }
@@ -43,8 +47,9 @@ async function load() {
   }
 }
 
-const { first, last, trace } = readOptions();
+const { first, last, flow, trace } = readOptions();
 const { library, simulate } = await load();
+if (flow) library.workloads = library.workloads.filter(({ launch }) => launch.flow === flow);
 const totals = {};
 const [startMs, startCpu] = [performance.now(), process.cpuUsage()];
 let failures = 0;
@@ -59,6 +64,6 @@ const [seconds, cpuSeconds] = [(performance.now() - startMs) / 1e3, (user + syst
 if (!trace) for (const what of Object.keys(totals).sort()) console.log(`${String(totals[what]).padStart(12)} ${what}`);
 console.log(`${last - first + 1} seeds, ${failures} failed, in ${seconds} s (${cpuSeconds} s of CPU).`);
 if (failures > 0) console.log("Replay one with: npm run simulate -- --seeds SEED --trace");
-const missed = last - first + 1 >= SLICE ? unmet(totals) : [];
+const missed = last - first + 1 >= SLICE && !flow ? unmet(totals) : [];
 if (missed.length > 0) console.log(`The seeds never met: ${missed.join(", ")}`);
 process.exitCode = Number(failures + missed.length > 0);

@@ -24,6 +24,17 @@ test(`${SLICE} seeds break no rule, and meet every kind of fault and outcome`, a
   expect(unmet(met)).toEqual([]);
 }, 300_000);
 
+test("runs that move between randomly edited versions break no rule", async () => {
+  const workloads = library.workloads.filter(({ launch }) => launch.flow === "edited");
+  let migrations = 0;
+  for (let seed = 1; seed <= 40; seed++) {
+    const { failure, counts } = await simulate({ ...library, workloads }, seed);
+    expect(failure, `npm run simulate -- --flow edited --seeds ${seed} --trace`).toBeUndefined();
+    migrations += counts["command: migrate"] ?? 0;
+  }
+  expect(migrations).toBeGreaterThan(100);
+});
+
 test("a seed gives the same trace every time, whatever ran before it", async () => {
   async function traceOf(seed, from) {
     const lines = [];

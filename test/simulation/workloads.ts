@@ -162,6 +162,8 @@ export const WORKLOADS = [
   ...["executors", "both", "calls", "impatient", "items", "punctual", "careful"].map((name) => flow(name)),
   ...["forks", "loop", "queued", "exclusive", "family", "shares", "jealous", "hurried"].map((name) => workflow(name)),
   ...["RETURN_EXISTING", "FAIL", "FAIL_ON_RUNNING"].map((strategy) => workflow("single", "work", keyed(strategy))),
+  flow("edited", "work"),
+  workflow("edited"),
   workflow("scarce", "scarce"),
   workflow("metered", "metered"),
   workflow("requests", null),
