@@ -118,6 +118,7 @@ function placeRootToken(turn: Internals, from: NonNullable<Revival["from"]>): vo
   const [head, unfinished, last] = [turn.editHead(), unfinishedRepairs(turn), turn.lastOf(ROOT_TOKEN)];
   if (typeof from === "object") {
     for (const attempt of unfinished) turn.edit(attempt).reviving = undefined;
+    for (const attempt of turn.allAttempts()) if (attempt.isAhead) turn.edit(attempt).isAhead = undefined;
     startOver(turn, from, ROOT_TOKEN, 0);
   } else if (from !== "failure") {
     head.lock &&= { ...head.lock, stage: undefined };

@@ -65,7 +65,7 @@ export function leave(turn: Internals, attempt: MutableAttempt): void {
     turn.arrive(node, attempt.token, attempt.seq, { of: attempt, delayMs });
     return;
   }
-  const to = choose(turn, node.edges, attempt.status, attempt.token, attempt.seq)?.to;
+  const to = stepOver(turn, choose(turn, node.edges, attempt.status, attempt.token, attempt.seq)?.to, attempt.token);
   if (!to) endToken(turn, attempt, "ended");
   else if (typeof to === "function") endRun(turn, to(turn, attempt.token));
   else if (to.joins && turn.splitsAbove(attempt.token).some((split) => split.task === to.joins)) {
@@ -77,6 +77,21 @@ export function leave(turn: Internals, attempt: MutableAttempt): void {
   for (const task of node.notifies ?? []) {
     turn.later(undefined, () => turn.resume(turn.visible(task, attempt.token), { type: "taskEnded", last: attempt }));
   }
+}
+
+/** Goes on past the tasks that have succeeded, and that a migration has put ahead of the token. */
+function stepOver(turn: Internals, first: Edge["to"] | undefined, token: Token): Edge["to"] | undefined {
+  const passed: Attempt[] = [];
+  let to = first;
+  while (typeof to === "object" && turn.head.migrations) {
+    const done = turn.latestOfToken(to.name, token);
+    if (!done?.isAhead || done.isUndone || done.rewound || passed.includes(done)) break;
+    passed.push(done);
+    to = choose(turn, to.edges, "succeeded", token, done.seq)?.to;
+  }
+  // Only now, since a condition may throw, and a retry then comes this way again.
+  for (const done of passed) turn.edit(done).isAhead = undefined;
+  return to;
 }
 
 /** A sweep moves it when its turn comes, so that tokens keep their order. */

@@ -256,10 +256,6 @@ export class Turn extends Draft implements Internals {
     // A branch made earlier in this step may have ended the run.
     if (this.head.stopping && !isCleaningUp(this, token)) return;
     const latest = this.latestOfToken(node.name, token);
-    if (latest?.isAhead && !retry) {
-      this.stepOver(this.edit(latest));
-      return;
-    }
     const visit = retry?.of.visit ?? (latest?.rewound?.visits ?? latest?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = new MutableAttempt(
@@ -286,12 +282,6 @@ export class Turn extends Draft implements Internals {
     } else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
     else if (node.kind.eager) this.enter(attempt);
     else this.later(attempt, () => this.enterOrPark(attempt));
-  }
-
-  private stepOver(done: MutableAttempt): void {
-    done.isAhead = undefined;
-    this.hold(done);
-    this.later(done, () => leave(this, done));
   }
 
   private enterOrPark(attempt: MutableAttempt): void {

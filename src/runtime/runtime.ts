@@ -588,8 +588,9 @@ export class Runtime {
       const { endedAt, retentionMs } = run.head;
       if (endedAt !== undefined && retentionMs !== undefined) this.eraser.wakeAt(endedAt + retentionMs);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
-      const { status, resumedAt, heldFor } = run.head;
-      if (status === "paused" || resumedAt !== storedHead?.resumedAt || heldFor !== storedHead?.heldFor)
+      const { status, resumedAt, heldFor, migrations } = run.head;
+      const isMigrated = migrations !== storedHead?.migrations;
+      if (status === "paused" || isMigrated || resumedAt !== storedHead?.resumedAt || heldFor !== storedHead?.heldFor)
         this.dispatch.follow(live);
       if (heldFor !== storedHead?.heldFor) this.holds.notice(run.head);
       for (const message of messages) this.outbox.post(message);

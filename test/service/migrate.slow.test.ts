@@ -245,6 +245,66 @@ describe("a retry with the latest version", () => {
   });
 });
 
+test("no map makes one task's success stand for an approval ahead", async () => {
+  const asks = `tasks: { ${workers("a", "b")}, ok: { approval: Go? }, ${workers("c")} }`;
+  const run = await started(asks);
+  await run.work("a");
+  expect(await run.migrate(`${asks}\n`, { map: { a: "ok" } })).toMatch(/approval that both versions have/);
+  expect(
+    await run.migrate(`tasks: { ${workers("b")}, sure: { approval: Go? } }`, { map: { a: "sure" } }),
+  ).toBeUndefined();
+  expect(await run.finish("b")).toBe("running: sure b sure");
+});
+
+test("a join's output, and a queued attempt that reads a constant, follow the new version", async () => {
+  const flow = (name, n) => `vars: { n: ${n} }
+tasks: { s: { split: {} }, ${workers(name)}, j: { join: s }, z: { worker: { queue: z, input: { all: "\${{ [tasks.j.output, vars.n] }}" } } } }
+edges: [s -> ${name} -> j -> z]`;
+  const run = await started(flow("a", 1));
+  await run.work("a", { x: 1 });
+  await run.migrate(flow("b", 2), { map: { a: "b" } });
+  expect((await run.poll("z")).inputData).toEqual({ all: [{ b: { x: 1 } }, 2] });
+});
+
+describe("undos", () => {
+  const undone = (name, queue = `un${name}`) => `${name}: { worker: ${name}, undo: { un: { worker: ${queue} } } }`;
+
+  test("one that is pending needs a place, and those that are new run in their turn", async () => {
+    const run = await started(`tasks: { ${workers("a")}, ${undone("b")}, ${workers("c", "d")} }`);
+    for (const queue of ["a", "b", "c"]) await run.work(queue);
+    expect(await run.migrate(list("a", "b", "c", "d"))).toMatch(/may have to be undone/);
+    expect(
+      await run.migrate(`tasks: { ${undone("a")}, ${undone("x", "new")}, ${undone("c")}, ${workers("d")} }`, {
+        map: { b: "x" },
+      }),
+    ).toBeUndefined();
+    await run.work("d", {}, "No");
+    for (const queue of ["unc", "new", "una"]) await run.end(await run.poll(queue));
+    expect(await run.finish()).toBe("failed: a x c d un un un");
+  });
+
+  test("a retry goes back to what was undone, which therefore needs a place", async () => {
+    const run = await started(`tasks: { ${undone("a")}, ${workers("b")} }`);
+    await run.work("a");
+    await run.work("b", {}, "No");
+    await run.work("una");
+    await run.apply(list("b"));
+    await expect(run.retry()).rejects.toThrow(/token is at \\"a/);
+    await run.apply(list("a", "c"));
+    await run.retry();
+    expect(await run.finish("a", "c")).toBe("succeeded: a b un a c");
+  });
+});
+
+test("a retry of an each in which nothing succeeded takes the fixed list", async () => {
+  const each = (items) =>
+    `tasks: { e: { each: { in: ${items}, tasks: { a: { worker: { queue: a, input: { v: "\${{ item.n.toFixed() }}" } } } } } } }`;
+  const run = await started(each("[{ m: 1 }]"));
+  await run.apply(each("[{ n: 1 }]"));
+  await run.retry();
+  expect(await run.finish("a")).toBe("succeeded: e a e a");
+});
+
 test("a dry run by filter says what would happen to each run that is going or has failed", async () => {
   const run = await started(list("a", "b"));
   await run.work("a");

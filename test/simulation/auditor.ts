@@ -26,6 +26,7 @@ export const RULES = {
   repeats: "a migration repeats nothing that succeeded",
   taskKeys: "a task's key stays through migration, and is no other task's",
   places: "each token is at a task of its run's version",
+  refusals: "a migration is not refused for want of a task that the version has",
   texts: "what is queued has the text of its run's version",
   approvals: "no token passes an approval that nobody gave",
   clocks: "no server's time is ahead of the database's",
@@ -179,9 +180,7 @@ export class Auditor {
     if (had("childEnded") && this.isCalled(before.child)) this.fail("messages", `${name} was answered before its call`);
     if (!isDueBack(row, after.seq)) {
       if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
-      const isSteppedOver = before.isAhead || journal.some(({ type }) => type === "migrate");
-      if (before.exit && before.exit !== after.exit && !isSteppedOver)
-        this.fail("passes", `The token came back to ${name}`);
+      if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
     }
     if (before.status === "running" && before.job && had("claim") && !had("release")) this.fail("claims", name);
     const isForeign = before.job?.server && before.job?.server !== link.server.runtime.serverId;
@@ -231,8 +230,7 @@ export class Auditor {
         this.fail("tokens", `${head.id} #${attempt.seq} is open without a token`);
       for (let earlier = 0; earlier < index; earlier++) {
         const other = all[earlier];
-        // A token that steps over an attempt leaves it a second time. The rule for repeats covers those runs.
-        const isRepeat = !head.migrations && other.from === attempt.from && other.seq > (lastSeqBeforeCommand ?? 0);
+        const isRepeat = other.from === attempt.from && other.seq > (lastSeqBeforeCommand ?? 0);
         const isTwin = isRepeat || (!mayBeInTwoPlaces && !other.exit && !attempt.exit);
         if (isTwin && tokenKey(other.token) === tokenKey(attempt.token))
           this.fail("passes", `${head.id} has one token at #${other.seq} and #${attempt.seq}`);

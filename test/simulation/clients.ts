@@ -3,8 +3,9 @@ import { rowsOf } from "../../src/conductor/routes/lookup.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { migratorsFor } from "../../src/service/runs/migrate.ts";
+import { RULES } from "./auditor.ts";
 import { UNANSWERED } from "./server.ts";
-import { EDITED, renames } from "./versions.ts";
+import { EDITED, idOf, renames, stepsOf } from "./versions.ts";
 
 const RETRY_MS = 500;
 const POLL_MS = 5000;
@@ -91,6 +92,9 @@ export class Clients {
           return [change, event ? { event } : []].flat();
         });
       });
+      const [, placeless] = /token is at "(?:\w+\.)*(\w+)", which has no place/.exec(answer?.message) ?? [];
+      if (placeless && stepsOf(to).some(({ id, verb }) => idOf(placeless) === String(id) && verb !== "approval"))
+        this.world.fail(RULES.refusals, `${id} from ${from} to ${to}: ${answer.message}`);
       if (answer) this.world.count(answer instanceof Refusal ? "migration refused" : "command: migrate");
     }
   }

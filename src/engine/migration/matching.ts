@@ -1,8 +1,10 @@
 import { Misfit } from "./migration.ts";
-import { branchOf, type Outline, type TaskOutline, tasksInside } from "./outline.ts";
+import { approvalsIn, branchOf, type Outline, type TaskOutline, tasksInside } from "./outline.ts";
 
 /** Says which task of the new version each of the old one has become: the one with its name, unless the map gives another. */
 export class Matching {
+  /** The old version's tasks that have a successor. */
+  readonly byId = new Map<string, TaskOutline>();
   private readonly tasks = new Map<TaskOutline, TaskOutline>();
   private readonly branches = new Map<TaskOutline, (number | undefined)[]>();
 
@@ -54,6 +56,10 @@ export class Matching {
           to === undefined ? undefined : (others.get(to) ?? [...others.values()].find(({ id }) => id === to));
         const successor = mapped ?? others.get(task.name);
         if (!successor) continue;
+        // That is no new name, and one person's answer must not stand for another's.
+        if (successor.name !== task.name && tasks.has(successor.name) && approvalsIn(successor).length > 0)
+          throw new Misfit(`The map leads to "${successor.id}", which is or holds an approval that both versions have`);
+        this.byId.set(task.id, task);
         this.tasks.set(task, successor);
         if (successor.type === task.type) this.match(task, successor);
       }

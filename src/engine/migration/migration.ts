@@ -13,8 +13,17 @@ export interface Migration {
   namesLock: boolean;
   /** The attempts that change in name, branch or standing. */
   attempts: (Pick<Attempt, "seq"> & Partial<Attempt>)[];
-  /** Those that hold a token and need a second look, each with why. */
-  open: { seq: number; isNewType: boolean; isWait: boolean; hasNewRetry: boolean; waitsForOthers: boolean }[];
+  /** Those that have not ended, each with what the old version said of it. */
+  open: {
+    seq: number;
+    isNewType: boolean;
+    isWait: boolean;
+    hasNewRetry: boolean;
+    waitsForOthers: boolean;
+    stopsAt?: number;
+  }[];
+  /** Those that have succeeded at a task which now has an undo. */
+  owed: number[];
   splits: { seq: number; branches: BranchChange[] }[];
 }
 

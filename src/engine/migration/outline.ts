@@ -69,3 +69,8 @@ export function tasksInside({ levels }: Outline): TaskOutline[] {
     [...tasks.values()].flatMap((task) => [task, ...tasksInside(task)]),
   );
 }
+
+/** The task itself if it is an approval, and those that a token inside it may come to. */
+export function approvalsIn(task: TaskOutline): TaskOutline[] {
+  return task.role === "approval" ? [task] : [...(levelOf(task, 0)?.tasks.values() ?? [])].flatMap(approvalsIn);
+}

@@ -1,192 +1,209 @@
-import { groupBy } from "../../expressions/group-by.ts";
-import { isCleaningUp } from "../cleanup.ts";
+import { isObject } from "../../expressions/json.ts";
+import { isCleaningUp, UNDO } from "../cleanup.ts";
+import { stopTime } from "../deadlines.ts";
 import type { Graph } from "../graph.ts";
 import type { StepView } from "../kind.ts";
-import { culpritOf } from "../retry-point.ts";
 import { type Attempt, hasEnded } from "../run.ts";
+import { successesAhead, valuesLacked } from "./ahead.ts";
+import { approvalsPassed, isApproved } from "./approvals.ts";
 import type { Matching } from "./matching.ts";
-import { type BranchChange, type Migration, Misfit } from "./migration.ts";
-import { branchOf, type Level, levelOf, type TaskOutline } from "./outline.ts";
-import { checkWays, type Place } from "./ways.ts";
+import { type Migration, Misfit } from "./migration.ts";
+import { levelOf, reach, type TaskOutline } from "./outline.ts";
+import {
+  branchChanges,
+  demandPlace,
+  demandUndo,
+  hasBegun,
+  hasPendingUndo,
+  isKept,
+  isSameKind,
+  isWait,
+  type Place,
+  placesOf,
+  retryPoints,
+  type Side,
+  scopesOf,
+  tasksAt,
+} from "./places.ts";
 
 /** Each is kept in the run's head. */
 const MAX_MIGRATIONS = 100;
 
-type Plan = Pick<Migration, "attempts" | "open" | "splits">;
+type Plan = Pick<Migration, "attempts" | "open" | "splits" | "owed">;
 
-/**
- * Finds each attempt's place in the new version, or throws a Misfit. `step` reads the run under its old `graph`.
- * `lacked` are the values that the run cannot be given. With `startsOver`, no token will go on from where it stopped.
- */
-export function planMigration(
-  step: StepView,
-  graph: Graph,
-  matching: Matching,
-  { lacked, startsOver }: { lacked: string[]; startsOver?: boolean },
-): Plan {
-  const { sweep, status, migrations = [] } = step.head;
+interface Terms {
+  /** The variables that get a value from the new text. */
+  vars: string[];
+  /** The values that the new version counts on, and the run cannot be given. */
+  lacked: string[];
+  /** No token will go on from where it stopped. */
+  startsOver?: boolean;
+}
+
+/** Finds each attempt's place in the new version, or throws a Misfit. `step` reads the run under its old `graph`. */
+export function planMigration(step: StepView, graph: Graph, matching: Matching, terms: Terms): Plan {
+  const { sweep, migrations = [] } = step.head;
   if (sweep) throw new Misfit("A cancel, pause or retry is on its way through the run. Try again in a moment");
   if (migrations.length >= MAX_MIGRATIONS) throw new Misfit(`A run can be migrated ${MAX_MIGRATIONS} times at most`);
-  const places = placesOf(step, matching);
-  const needed = hasEnded(status) ? (startsOver ? [] : retryPoints(step)) : step.allHolders();
-  const tokens = needed.flatMap(({ seq }) => places.get(seq) ?? []);
-  for (const place of tokens) demandPlace(step, place, places, matching);
-  const passed = startsOver ? new Set<number>() : checkWays(step, matching, places, tokens, lacked);
+  return new Planner(step, graph, matching, terms).plan();
+}
 
-  const plan: Plan = { attempts: [], open: [], splits: [] };
-  const renamed = new Map<number, string>();
-  for (const attempt of step.allAttempts()) {
-    const { seq, task, token } = attempt;
-    const [place, owner] = [places.get(seq), places.get(token.split || token.parent)];
-    const { before, after } = place ?? {};
-    const changes: Partial<Attempt>[] = [];
+class Planner {
+  private readonly places: Map<number, Place>;
+  private readonly all: Place[];
+  /** The containers in which something has succeeded. */
+  private readonly withSuccess: Set<number>;
+
+  constructor(
+    private readonly step: StepView,
+    private readonly graph: Graph,
+    private readonly matching: Matching,
+    private readonly terms: Terms,
+  ) {
+    this.places = placesOf(step, matching);
+    this.all = [...this.places.values()];
+    this.withSuccess = new Set(
+      this.all.flatMap(({ attempt }) => (attempt.status === "succeeded" ? attempt.token.parent : [])),
+    );
+  }
+
+  plan(): Plan {
+    const { step, places, all, matching } = this;
+    for (const place of all.filter(hasPendingUndo)) demandUndo(place);
+    const ahead = new Set(this.terms.startsOver ? [] : this.followTokens());
+    const attempts = step.allAttempts().flatMap((attempt) => {
+      const { seq, isAhead = false } = attempt;
+      const changes = {
+        ...this.placeOf(attempt),
+        ...this.standingOf(places.get(seq)),
+        ...(ahead.has(seq) !== isAhead && { isAhead: ahead.has(seq) || undefined }),
+      };
+      return Object.keys(changes).length > 0 ? { seq, ...changes } : [];
+    });
+    const splits = all
+      .map((place) => ({ seq: place.attempt.seq, branches: branchChanges(place, matching) }))
+      .filter(({ branches }) => branches.some(({ number, gain }, old) => number !== old || gain));
+    const open = all
+      .filter(({ attempt }) => !hasEnded(attempt.status))
+      .map((place) => ({
+        seq: place.attempt.seq,
+        isNewType: !isSameKind(place),
+        isWait: isWait(place.before),
+        hasNewRetry: place.before?.retry !== place.after?.retry,
+        waitsForOthers: waitsForOthers(place),
+        stopsAt: stopTime(step, place.attempt),
+      }));
+    const owed = all.filter((place) => this.gainsUndo(place)).map(({ attempt }) => attempt.seq);
+    return { attempts, splits, open, owed };
+  }
+
+  /** Checks what lies at, behind and ahead of each token. Gives the successes that a token is to step over. */
+  private followTokens(): number[] {
+    const { step, places, all, matching } = this;
+    const holders = hasEnded(step.head.status) ? retryPoints(step) : step.allHolders();
+    const tokens = holders.flatMap(({ seq }) => places.get(seq) ?? []);
+    for (const place of tokens) demandPlace(step, place, places, matching);
+    const scopes = scopesOf(places, tokens);
+    const given = new Set(all.filter(isApproved).flatMap(({ before, after }) => [before, after]));
+    for (const scope of scopes) {
+      const approval = this.added((side) => approvalsPassed(step, scope, side, given));
+      if (approval) throw new Misfit(`A token would pass the approval "${approval}", which nobody has given`);
+    }
+    const value = this.added((side) =>
+      valuesLacked(matching[side], side, scopes, this.tasksApart(side), this.values(side)),
+    );
+    if (value?.startsWith("$")) throw new Misfit(`It reads ${value.slice(1)}, which this run has no value for`);
+    if (value)
+      throw new Misfit(
+        `It needs the result of "${value}", which this run is past. If that was renamed, say so with --map`,
+      );
+    return scopes.flatMap((scope) => successesAhead(scope, given));
+  }
+
+  /** Only what the new version adds is held against it, since a run may have gone round a task under the old one too. */
+  private added(find: (side: Side) => string[]): string | undefined {
+    const found = find("after");
+    if (found.length === 0) return undefined;
+    const known = new Set(find("before").map((id) => this.matching.of(this.matching.byId.get(id))?.id ?? id));
+    return found.find((id) => !known.has(id));
+  }
+
+  /** Those of the undos that may run, and all that a run which has yet to begin can come to. */
+  private tasksApart(side: Side): TaskOutline[] {
+    const { head, lastSeq } = this.step;
+    const undone = new Set(
+      tasksAt(
+        this.all.filter((place) => hasPendingUndo(place) || this.gainsUndo(place)),
+        side,
+      ),
+    );
+    const entry = lastSeq === 0 ? levelOf(this.matching[side], 0)?.entry(head.trigger) : undefined;
+    const undos = [...undone].flatMap((task) => [...(levelOf(task, UNDO)?.tasks.values() ?? [])]);
+    return [...undos, ...reach(entry?.map(({ to }) => to) ?? [])];
+  }
+
+  private values(side: Side): string[] {
+    const declared = this.matching[side].sets.filter((name) => side === "before" || !this.terms.lacked.includes(name));
+    const stored = Object.keys(this.step.head.vars).map((name) => `$vars.${name}`);
+    return [...declared, ...stored, ...tasksAt(this.all, side).map(({ id }) => id)];
+  }
+
+  /** In a run that has ended, an undo that is owed would count as one that was skipped. */
+  private gainsUndo(place: Place): boolean {
+    const [{ attempt, after }, { step }] = [place, this];
+    const isDone = attempt.status === "succeeded" && attempt.undo?.work === undefined && !attempt.isUndone;
+    const isGoing = !hasEnded(step.head.status) && !step.head.stopping;
+    return isDone && isGoing && isKept(place) && after?.levels.has(UNDO) === true && !isCleaningUp(step, attempt.token);
+  }
+
+  /** What changes in an attempt's name, branch and kind. */
+  private placeOf(attempt: Attempt): Partial<Attempt> {
+    const { seq, task, token, formerNames = [] } = attempt;
+    const [place, owner] = [this.places.get(seq), this.places.get(token.split || token.parent)];
     // A copy's halves are named after it.
-    const ownerName = place ? undefined : renamed.get(token.parent);
-    const name = after?.name ?? (ownerName ? task.replace(`${owner?.attempt.task}.`, `${ownerName}.`) : task);
-    if (name !== task) {
-      renamed.set(seq, name);
-      changes.push({ task: name, formerNames: [...(attempt.formerNames ?? []), [migrations.length, task]] });
-    }
-    const isReplaced = place ? !isSameKind(place) : owner !== undefined && !isSameKind(owner);
-    if (isReplaced && !attempt.replaced) {
-      const { type = "", name: shownName = task } = graph.labelAttempt?.(attempt, step) ?? {};
-      changes.push({ replaced: { type, name: shownName } });
-    }
-    const branch = token.split && owner ? branchChanges(owner, matching)[token.branch]?.number : undefined;
-    if (branch !== undefined && branch !== token.branch) changes.push({ token: { ...token, branch } });
+    const name = place
+      ? place.after?.name
+      : owner?.after && task.replace(`${owner.attempt.task}.`, `${owner.after.name}.`);
+    const migration = this.step.head.migrations?.length ?? 0;
+    const branch = token.split && owner ? branchChanges(owner, this.matching)[token.branch]?.number : undefined;
+    const kind = place ?? owner;
+    const label = kind && !isSameKind(kind) && !attempt.replaced && this.graph.labelAttempt?.(attempt, this.step);
+    return {
+      ...(name && name !== task && { task: name, formerNames: [...formerNames, [migration, task]] }),
+      ...(branch !== undefined && branch !== token.branch && { token: { ...token, branch } }),
+      ...(label && { replaced: { type: label.type, name: label.name } }),
+      ...(place && this.renamedOutput(place)),
+    };
+  }
+
+  /** A split's or a join's output has each branch's under the name of its last task. */
+  private renamedOutput({ attempt: { output }, before, levels }: Place): Pick<Attempt, "output"> | undefined {
+    if ((before?.role !== "split" && before?.role !== "join") || !isObject(output)) return undefined;
+    const nameOf = (key: string): string =>
+      this.matching.of(levels.before?.tasks.get(key) ?? this.matching.byId.get(key))?.name ?? key;
+    if (Object.keys(output).every((key) => nameOf(key) === key)) return undefined;
+    return { output: Object.fromEntries(Object.entries(output).map(([key, value]) => [nameOf(key), value])) };
+  }
+
+  /** What changes for an attempt that is open, or may be opened again. */
+  private standingOf(place: Place | undefined): Partial<Attempt> {
+    if (!place?.before || !place.after) return {};
+    const { attempt, before, after } = place;
+    const { seq, status, outdated, reviving, isUndone, isSecret } = attempt;
     // A Conductor rerun opens a row that has succeeded.
-    const mayOpen = attempt.status !== "succeeded" || (startsOver && before?.role === "work");
-    if (place && before && after && mayOpen) changes.push(...changesOf(step, place, before, after, plan));
-    if (passed.has(seq) !== Boolean(attempt.isAhead)) changes.push({ isAhead: passed.has(seq) || undefined });
-    if (changes.length > 0) plan.attempts.push(Object.assign({ seq }, ...changes));
-    const branches = place ? branchChanges(place, matching) : [];
-    if (branches.some(({ number, gain, isGone }, old) => number !== old || gain || isGone))
-      plan.splits.push({ seq, branches });
-  }
-  return plan;
-}
-
-/** By attempt, its task in both versions. Those inside a `maker` have none, and go where it goes. */
-function placesOf(step: StepView, matching: Matching): Map<number, Place> {
-  const places = new Map<number, Place>();
-  for (const attempt of step.allAttempts()) {
-    const { split, parent, index } = attempt.token;
-    const owner = places.get(split || parent);
-    const section = split ? 0 : index;
-    if ((split || parent) && (!owner || (owner.before?.role === "maker" && section >= 0))) continue;
-    let levels: (Level | undefined)[] = [matching.before, matching.after].map((whole) => levelOf(whole, section));
-    if (owner) {
-      const isKept = !owner.attempt.replaced && isSameKind(owner);
-      const isBranch = split && owner.before?.role === "split";
-      levels = isBranch
-        ? owner.levels
-        : [levelOf(owner.before, section), levelOf(isKept ? owner.after : undefined, section)];
-    }
-    const before = levels[0]?.tasks.get(attempt.task);
-    const successor = before ? matching.of(before) : levels[1]?.tasks.get(attempt.task);
-    places.set(attempt.seq, { attempt, before, after: levels[1] && successor, levels });
-  }
-  demandDistinct(places);
-  return places;
-}
-
-/** Expressions find an attempt by its name, so no task may take over the name of another that has run. */
-function demandDistinct(places: Map<number, Place>): void {
-  const keyOf = ({ attempt: { token, task }, after }: Place): string =>
-    `${token.parent}.${token.index} ${after?.name ?? task}`;
-  for (const [first, ...others] of groupBy([...places.values()], keyOf).values()) {
-    const other = others.find(({ attempt }) => attempt.task !== first?.attempt.task);
-    if (other)
-      throw new Misfit(`"${first?.attempt.task}" and "${other.attempt.task}" have both run, and would be one task`);
+    if (status === "succeeded" && !isUndone && !(this.terms.startsOver && before.role === "work")) return {};
+    const hasNewText =
+      before.text !== after.text || this.terms.vars.some((name) => after.reads.includes(`$vars.${name}`));
+    // A container that has failed with nothing to show may as well start again, with its new list of items.
+    const hasNothingKept = before.role === "container" && hasEnded(status) && !this.withSuccess.has(seq);
+    const isChanged = !isSameKind(place) || (hasNewText && !reviving && (!waitsForOthers(place) || hasNothingKept));
+    return {
+      ...(isChanged && !outdated && { outdated: this.step.nodeOf(attempt).kind.reveal ? "sealed" : "plain" }),
+      ...(after.isSecret && !isSecret && !hasEnded(status) && { isSecret: true }),
+    };
   }
 }
 
-function isSameKind({ before, after }: Place): boolean {
-  return before !== undefined && before.type === after?.type && before.form === after.form;
-}
-
-/** The attempts of an ended run at which a retry would put tokens back, outer before inner. */
-function retryPoints(step: StepView): Attempt[] {
-  const ownerOf = ({ token }: Attempt): number => token.split || token.parent;
-  const isCutShort = (last: Attempt): boolean =>
-    step.lastOf(last.token) === last && (last.status !== "succeeded" || last.exit === "dropped");
-  const points = new Map<number, Attempt>();
-  const lasts = step.allAttempts().filter((last) => isCutShort(last) && !isCleaningUp(step, last.token));
-  for (const last of lasts.sort((a, b) => ownerOf(a) - ownerOf(b))) {
-    const { split, branch, parent } = last.token;
-    const owner = step.attempt(ownerOf(last));
-    const isSide = split && owner && last.exit === "dropped" && !step.nodeOf(owner).kind.waitsFor?.(branch);
-    const around = isSide ? parent : ownerOf(last);
-    if (around && !points.has(around)) continue;
-    const culprit = last.status === "succeeded" ? last : culpritOf(step, last);
-    for (const point of step.nodeOf(last).reportsFailure ? [culprit] : [last, culprit]) points.set(point.seq, point);
-  }
-  return [...points.values()];
-}
-
-function demandPlace(step: StepView, place: Place, places: Map<number, Place>, matching: Matching): void {
-  const { attempt, before, after } = place;
-  const name = `"${before?.id ?? attempt.task}"`;
-  if (!after) throw new Misfit(`A token is at ${name}, which has no place there. If it was renamed, say so with --map`);
-  if (before?.role === "approval" && after.role !== "approval" && attempt.status !== "succeeded")
-    throw new Misfit(`A token would pass the approval ${name}, which nobody has given`);
-  const isUnderWay = hasEnded(attempt.status)
-    ? attempt.status === "succeeded" && before?.type === after.type
-    : hasBegun(attempt) && (attempt.cleaning || attempt.stopping || !isWait(before));
-  if (isUnderWay && !isSameKind(place))
-    throw new Misfit(`${name} is under way, and there it is a different ${after.type} task`);
-  const split = places.get(attempt.token.split);
-  if (split?.before?.role === "split") {
-    const { number = 0, isGone = true } = branchChanges(split, matching)[attempt.token.branch] ?? {};
-    if (isGone || !split.after || !branchOf(split.after, number).has(after))
-      throw new Misfit(`A token is at ${name} in a branch of "${split.before.id}", which has no such branch there`);
-  }
-  const need = after.joined?.need ?? 0;
-  if (before?.role === "split" && attempt.startedAt !== undefined && need > 0) {
-    const kept = matching.branchesOf(before).filter((number) => after.ways[number ?? -1]?.counts);
-    if (kept.length < need) throw new Misfit(`${name} has begun with fewer branches than its join needs there`);
-  }
-  // A fork opens its further branches by number.
-  if (before?.role === "fork" && attempt.dueAt !== undefined && !hasEnded(step.head.status))
-    throw new Misfit(`${name} is opening its branches. Try again in a moment`);
-}
-
-function hasBegun({ status, reviving }: Attempt): boolean {
-  return (status !== "waiting" && status !== "queued") || reviving !== undefined;
-}
-
-function isWait(task: TaskOutline | undefined): boolean {
-  return task?.role === "wait" || task?.role === "approval";
-}
-
-/** A branch that is gone gets a number past all others, so no branch is mistaken for it. */
-function branchChanges({ before, after }: Place, matching: Matching): BranchChange[] {
-  if (before?.role !== "split" || after?.role !== "split") return [];
-  const numbers = matching.branchesOf(before);
-  return before.ways.map(({ counts }, old) => {
-    const way = after.ways[numbers[old] ?? -1];
-    const gain = Number(way?.counts ?? false) - Number(counts ?? false);
-    return { number: numbers[old] ?? -1 - old, isGone: !way, gain };
-  });
-}
-
-/** For an attempt whose task is in both versions. */
-function changesOf(
-  step: StepView,
-  place: Place,
-  before: TaskOutline,
-  after: TaskOutline,
-  plan: Plan,
-): Partial<Attempt>[] {
-  const { attempt } = place;
-  const changes: Partial<Attempt>[] = [];
-  const isNewType = !isSameKind(place);
-  const waitsForOthers = hasBegun(attempt) && ["container", "split", "join"].includes(before.role);
-  const isChanged = isNewType || (before.text !== after.text && !waitsForOthers && !attempt.reviving);
-  if (isChanged && !attempt.outdated) changes.push({ outdated: step.nodeOf(attempt).kind.reveal ? "sealed" : "plain" });
-  if (hasEnded(attempt.status)) return changes;
-  if (after.isSecret && !attempt.isSecret) changes.push({ isSecret: true });
-  const hasNewRetry = before.retry !== after.retry;
-  plan.open.push({ seq: attempt.seq, isNewType, isWait: isWait(before), hasNewRetry, waitsForOthers });
-  return changes;
+function waitsForOthers({ attempt, before }: Place): boolean {
+  return hasBegun(attempt) && ["container", "split", "join"].includes(before?.role ?? "");
 }

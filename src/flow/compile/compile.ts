@@ -66,7 +66,7 @@ export function* compileGraph(
     edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
     nodeOf(attempt, run) {
       const { node, halves } = taskOf(attempt, run);
-      if (isCalledRun(attempt)) return found(node.undo?.called, "call", node.name);
+      if (isCalledRun(attempt)) return node.undo?.called ?? node;
       return halves?.find(({ name }) => name === attempt.task) ?? node;
     },
     vars: firstVars,

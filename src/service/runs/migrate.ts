@@ -130,7 +130,7 @@ function migrated(
   if (!live.graph.outline || !graph.outline) throw new Misfit("Its kind has no versions");
   const matching = new Matching(live.graph.outline(), graph.outline(), map);
   const { head, vars = [], lacked = [] } = target.carry?.(live, matching) ?? {};
-  const plan = planMigration(live.turn(), live.graph, matching, { lacked, startsOver });
+  const plan = planMigration(live.turn(), live.graph, matching, { vars, lacked, startsOver });
   const namesLock = (live.graph.lock ?? graph.lock) !== undefined;
   const migration: Migration = { ...plan, head: { ...head, definition, flowVersion }, vars, namesLock };
   const event = { type: "migrate", migration } as const;
