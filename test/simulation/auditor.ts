@@ -179,7 +179,10 @@ export class Auditor {
     if (!before || isCommanded) return;
     if (had("childEnded") && this.isCalled(before.child)) this.fail("messages", `${name} was answered before its call`);
     if (!isDueBack(row, after.seq)) {
-      if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
+      // A join's output has the names of tasks, which a migration may change.
+      const isRenamed =
+        journal.some(({ type }) => type === "migrate") && isSameEnd(before, { ...after, output: before.output });
+      if (hasEnded(before.status) && !isSameEnd(before, after) && !(isRenamed && !after.job)) this.fail("ended", name);
       if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
     }
     if (before.status === "running" && before.job && had("claim") && !had("release")) this.fail("claims", name);

@@ -33,8 +33,8 @@ const PLANNED_MOVE = MOVE.extend({ run: z.string() });
 const MIGRATED_PAGE = CHANGED_PAGE.extend({
   runs: z.array(CHANGED_PAGE.shape.runs.element.extend(MOVE.partial().shape)),
 });
-/** A migration writes little, so many share a commit. */
-const MIGRATED_AT_ONCE = 64;
+/** These share a commit, which other work waits for. */
+const MIGRATED_AT_ONCE = 6;
 
 type Move = z.output<typeof MOVE>;
 export type MigratedPage = z.output<typeof MIGRATED_PAGE>;
