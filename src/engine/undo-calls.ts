@@ -3,7 +3,7 @@ import type { Internals } from "./internals.ts";
 import { type Attempt, hasEnded, type Outcome, type Undo } from "./run.ts";
 import { tellCallers } from "./run-ending.ts";
 import { barRetries, markUndone, record } from "./undo.ts";
-import { nameUndosLeft } from "./undo-errors.ts";
+import { inRunOf, nameUndosLeft } from "./undo-errors.ts";
 import { CALLED_RUN, errorBefore, hasSucceededIn, undoTaskOf } from "./undo-state.ts";
 
 // A called run says with each of its ends what it could still undo, or has failed to. It tells the attempt that called it.
@@ -34,7 +34,8 @@ export function hearOfUndos(turn: Internals, call: Attempt, event: ChildEnded): 
   if (!turn.nodeOf(call).undo?.called) return;
   if (!undo && call.status === "canceled")
     record(turn, call, { state: undos?.error === undefined ? "owed" : "failed", called: undos });
-  reviewUndo(turn, turn.attempt(call.seq) ?? call, undos);
+  // After a forced cancel thousands of items may report, and the run's error names their task only once.
+  if (undo || !turn.head.undos?.error?.includes(inRunOf(call))) reviewUndo(turn, turn.attempt(call.seq) ?? call, undos);
 }
 
 /** For an undo of which a part has been settled from outside: in its called run, or by a person. */

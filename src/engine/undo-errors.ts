@@ -17,11 +17,15 @@ export function nameUndosLeft(turn: Internals): void {
   head.error = [errorBefore(error, undos.error), left].filter(Boolean).join("; ") || undefined;
 }
 
+export function inRunOf({ task }: Attempt): string {
+  return `(in the run that "${task}" called)`;
+}
+
 function* failuresOf(turn: Internals, attempt: Attempt): Generator<[task: string, text: string]> {
   const { work, called } = attempt.undo ?? {};
   // A run whose definition cannot be read does not know the tasks.
   const names = work === undefined ? [] : (turn.nodeOf(attempt).undo?.tasks.map(({ name }) => name) ?? [""]);
-  if (called?.error !== undefined) yield [CALLED_RUN, `${called.error} (in the run that "${attempt.task}" called)`];
+  if (called?.error !== undefined) yield [CALLED_RUN, `${called.error} ${inRunOf(attempt)}`];
   else if (called) names.push(CALLED_RUN);
   for (const name of names) {
     const { status, error } = undoTaskOf(turn, attempt, name) ?? {};

@@ -158,7 +158,7 @@ test("whatever an operator does, a run ends with no token, lock or undo, and eac
   const property = fc.asyncProperty(scenario, async (drawn) => {
     const { text, replies, cleaned, undone } = flowOf(drawn);
     const before = (run) => {
-      const hasUndo = ({ task }) => undone.has(task) || task === "inner";
+      const hasUndo = ({ task, child }) => undone.has(task) || task === "inner" || child !== undefined;
       expect(run.head.undos && undoFault(run.head, run.allAttempts(), hasUndo)).toBeUndefined();
     };
     const world = await start(text, { replies, flows: { child: CHILD }, slice: drawn.slice, watch: { before } });

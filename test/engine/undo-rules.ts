@@ -1,15 +1,16 @@
-import { isCleaningUp, UNDO } from "../../src/engine/cleanup.ts";
+import { CLEANUP, isCleaningUp, UNDO } from "../../src/engine/cleanup.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 
-/** What is wrong with the undos of a run, if anything. It goes by what was run, and uses none of the engine's lists. */
-export function undoFault(head, all, hasUndo) {
+/** What is wrong with a run's undos, if anything. It uses none of the engine's lists. Clocks may be off by `skewMs`. */
+export function undoFault(head, all, hasUndo, skewMs = 0) {
   const bySeq = new Map(all.map((attempt) => [attempt.seq, attempt]));
   const run = { attempt: (seq) => bySeq.get(seq) };
-  const tasks = all.filter(({ token, task }) => token.index === UNDO && task !== "called run");
+  const tasks = all.filter(({ token }) => token.index === UNDO);
   const done = new Set();
   for (const { token, task, status } of tasks) {
     const [name, undone] = [`${task} of #${token.parent}`, bySeq.get(token.parent)];
-    if (done.has(name)) return `${name} ran again after it had succeeded`;
+    // A call may be redone in place, and is then undone anew.
+    if (done.has(name) && !undone.gaps) return `${name} ran again after it had succeeded`;
     if (status === "succeeded") done.add(name);
     if (undone.startedAt === undefined && !undone.gaps) return `${name} takes back what never began`;
   }
@@ -20,11 +21,14 @@ export function undoFault(head, all, hasUndo) {
   const isIn = ({ token }, scope) =>
     (token.parent === scope.parent && token.index === scope.index) ||
     (token.index >= 0 && token.parent > 0 && isIn(bySeq.get(token.parent), scope));
+  // The order is that of the work, which ends before its `finally` does.
+  const cleaned = new Set(all.flatMap(({ token }) => (token.index === CLEANUP ? token.parent : [])));
+  const owed = all.filter(
+    ({ seq, undo, status }) => undo?.state === "owed" && status === "succeeded" && !cleaned.has(seq),
+  );
   for (const { seq, undo, endedAt } of going) {
-    const isFirstTry = head.stopping?.undosBelow === undefined;
-    const newer = all.find((other) => other.undo?.state === "owed" && isIn(other, undo.by) && other.endedAt > endedAt);
-    // The order is that of the work, which ends before its `finally` does.
-    if (isFirstTry && newer && newer.undo.order > undo.order) return `#${seq} is undone before #${newer.seq}`;
+    const newer = owed.find((other) => isIn(other, undo.by) && other.endedAt > endedAt + skewMs);
+    if (newer && head.stopping?.outcome.status !== "succeeded") return `#${seq} is undone before #${newer.seq}`;
   }
 
   if (!hasEnded(head.status)) return undefined;

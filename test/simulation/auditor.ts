@@ -1,8 +1,10 @@
 import { attemptId } from "../../src/engine/ids.ts";
 import { waitsFor } from "../../src/engine/lines.ts";
 import { hasEnded } from "../../src/engine/run.ts";
+import { outcomeBeforeUndos } from "../../src/engine/undo-state.ts";
 import { LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { lockStage } from "../../src/store/rows.ts";
+import { undoFault } from "../engine/undo-rules.ts";
 import { brokenByMigration } from "./migration-rules.ts";
 import { scan } from "./model/transaction.ts";
 
@@ -29,11 +31,14 @@ export const RULES = {
   refusals: "a migration is not refused for want of a task that the version has",
   texts: "what is queued has the text of its run's version",
   approvals: "no token passes an approval that nobody gave",
+  undos: "undos run once each and newest first, and none is left without a word",
   clocks: "no server's time is ahead of the database's",
 };
 
 const isSameEnd = (a, b) =>
   a.status === b.status && a.endedAt === b.endedAt && a.error === b.error && a.output === b.output;
+/** A called run may tell of its undos after its caller has ended. */
+const apartFromUndos = (head) => ({ ...head, error: outcomeBeforeUndos(head).error });
 const tokenKey = ({ parent, index, split, branch }) => `${parent}.${index}.${split}.${branch}`;
 
 /** Checks the rules against each commit, and against what clients and executors are told. */
@@ -132,13 +137,19 @@ export class Auditor {
       if (putsBack) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
       if (after.version !== (before?.version ?? 0) + 1)
         this.fail("versions", `${id} went from version ${before?.version} to ${after.version}`);
-      if (!isCommanded && before && hasEnded(before.head.status) && !isSameEnd(before.head, after.head))
+      if (
+        !isCommanded &&
+        before &&
+        hasEnded(before.head.status) &&
+        !isSameEnd(apartFromUndos(before.head), apartFromUndos(after.head))
+      )
         this.fail("ended", id);
       if (!before) this.checkStart(after.head, replaced);
       for (const revision of change.attempts) this.checkAttempt(before, revision.after, change, isCommanded, link);
       this.checkTokens(after);
       const broken = after.head.flow === "edited" && brokenByMigration(before, after, change);
       if (broken) this.fail(...broken);
+      if (after.head.undos) this.checkUndos(after);
       for (const entry of change.journal) this.checkAdmission(after, entry, commitsBefore);
       if (hasEnded(after.head.status) && !hasEnded(before?.head.status)) this.world.count(`run ${after.head.status}`);
     }
@@ -164,8 +175,9 @@ export class Auditor {
   }
 
   private checkDelivery({ to, body }) {
-    const status = this.tables.runs.get(to)?.head.status;
-    if (body.type === "cancel" && (status === "running" || status === "paused") && !this.revived.has(to))
+    const { status, stopping } = this.tables.runs.get(to)?.head ?? {};
+    // A run that has failed goes on with its undos.
+    if (body.type === "cancel" && (status === "running" || status === "paused") && !stopping && !this.revived.has(to))
       this.fail("messages", `${to} never got its cancel`);
   }
 
@@ -239,6 +251,12 @@ export class Auditor {
           this.fail("passes", `${head.id} has one token at #${other.seq} and #${attempt.seq}`);
       }
     }
+  }
+
+  private checkUndos({ head, all }) {
+    const fault = undoFault(head, all, ({ task }) => task.startsWith("undoable"), CLOCK_ERROR_MS);
+    if (fault) this.fail("undos", `${head.id}: ${fault}`);
+    if (hasEnded(head.status)) for (const { undo } of all) if (undo) this.world.count(`undo ${undo.state}`);
   }
 
   private checkAdmission({ head }, { type, attempt, at }, commitsBefore) {

@@ -1,6 +1,7 @@
 import { canRetry } from "../../src/conductor/graph/retry.ts";
 import { rowsOf } from "../../src/conductor/routes/lookup.ts";
 import { hasEnded } from "../../src/engine/run.ts";
+import { hasUndosLeft } from "../../src/engine/undo-state.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { migratorsFor } from "../../src/service/runs/migrate.ts";
 import { RULES } from "./auditor.ts";
@@ -22,8 +23,10 @@ const COMMANDS = {
   retry: (live) => isRevivable(live) && canRetry(rowsOf(live)) && control({ op: "retry", resumeChildren: false }),
   "retry in children": (live) =>
     isRevivable(live) && canRetry(rowsOf(live)) && control({ op: "retry", resumeChildren: true }),
-  "retry a flow": ({ run: { head } }) =>
-    head.dialect === "flow" && ["failed", "canceled"].includes(head.status) && control({ op: "retry" }),
+  "retry a flow": ({ run }) =>
+    run.head.dialect === "flow" &&
+    ["failed", "canceled"].includes(run.head.status) &&
+    control({ op: hasUndosLeft(run) ? "undo" : "retry" }),
   restart: (live) => isRevivable(live) && control({ op: "restart" }),
 };
 

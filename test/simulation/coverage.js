@@ -14,6 +14,7 @@ const MET = [
   ...["cut off", "fenced work taken over", "result kept after a stop"],
   ...["execution stopped", "execution repeated", "lock granted", "rate reached"],
   ...["command: migrate", "migration refused"],
+  ...["undo done", "undo failed"],
   ...["run succeeded", "run failed", "run canceled"],
 ];
 

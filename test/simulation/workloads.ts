@@ -89,6 +89,35 @@ tasks:
     lock: ledger
     rate: *partner
     retry: { attempts: 2, delay: 50ms, jitter: 50%, if: tasks.send.status == "failed" }`,
+  saga: `
+timeout: 4s
+tasks:
+  undoable_first: { worker: { queue: work, lease: 1s }, undo: &undo { back: { run: back, retry: { attempts: 2 } } } }
+  undoable_call: { call: saga_leaf }
+  fan: { split: {} }
+  items:
+    each:
+      in: [1, 2, 3]
+      parallel: 2
+      tolerate: 1
+      tasks:
+        undoable_item: { run: build, timeout: 1s, undo: *undo }
+        check: { script: return 1 }
+  steps:
+    retry: { attempts: 2 }
+    group:
+      tasks:
+        undoable_step: { run: build, undo: { back: { worker: { queue: work, lease: 1s } }, note: { set: { n: 1 } } } }
+        check: { run: build }
+    finally: { tidy: { script: return 1 } }
+  all: { join: fan }
+edges: [undoable_first -> undoable_call -> fan, fan -> items -> all, fan -> steps -> all]`,
+  saga_leaf: `
+${CALLED}
+lock: saga
+tasks:
+  undoable_one: { run: build, undo: { back: { run: back } } }
+  undoable_two: { script: return 1, undo: { back: { script: return 1 } } }`,
   leaf: `
 ${CALLED}
 tasks:
@@ -158,7 +187,7 @@ const workflow = (name, queue = "work", extra = {}) => ({
 
 /** What clients start, and the queues that then need workers. */
 export const WORKLOADS = [
-  ...["chain", "race", "cycle", "guarded", "paced"].map((name) => flow(name, "work")),
+  ...["chain", "race", "cycle", "guarded", "paced", "saga"].map((name) => flow(name, "work")),
   ...["executors", "both", "calls", "impatient", "items", "punctual", "careful"].map((name) => flow(name)),
   ...["forks", "loop", "queued", "exclusive", "family", "shares", "jealous", "hurried"].map((name) => workflow(name)),
   ...["RETURN_EXISTING", "FAIL", "FAIL_ON_RUNNING"].map((strategy) => workflow("single", "work", keyed(strategy))),
