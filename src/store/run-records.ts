@@ -44,8 +44,10 @@ export interface JournalEntry {
   at: number;
   attempt?: number;
   by?: string;
-  /** Of a cancel. */
+  /** What a dry run needs to repeat a cancel, a command, or the end of a called run that has undos left. */
   force?: true;
+  op?: string;
+  undos?: "owed" | "failed";
   intervention?: Intervention;
   crossings?: Crossing[];
 }

@@ -108,6 +108,17 @@ test("it looks into a called run, unless the caller may not see that", async () 
   expect(await chainOf(id, { authorization: `Bearer ${key}` })).toEqual(["sub: child 400", "tidy: work 30"]);
 });
 
+test("undos count where they ran, after the failure", async () => {
+  const undone = "{ worker: q, undo: { back: { worker: q } } }";
+  const { start, work, ended, chainOf } = await open(
+    `tasks: { a: ${undone}, g: { group: { tasks: { b: ${undone}, c: { worker: q } } } } }`,
+  );
+  const id = await start();
+  for (const ms of [1, 2, 3, 4, 5]) await work(ms === 3 ? { status: "failed" } : OK, ms);
+  await ended(id);
+  expect(await chainOf(id)).toEqual(["a: work 1", "b: work 2", "c: work 3", "back: work 4", "back: work 5"]);
+});
+
 test("a Conductor JOIN leads into the branch that it waited for", async () => {
   const { ask, work, clock, ended, chainOf } = await open("tasks: { a: { delay: 1s } }");
   const task = (taskReferenceName, more = {}) => ({ name: "q", taskReferenceName, ...more });

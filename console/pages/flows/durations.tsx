@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import { formatDuration } from "../../../src/expressions/duration.ts";
 import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { RunDuration } from "../../../src/service/runs/durations.ts";
+import { median } from "../../../src/service/runs/slow/median.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { counted } from "../../ui/counted.ts";
@@ -59,8 +60,7 @@ function Plot({ runs }: { runs: RunDuration[] }): ReactElement {
   const starts = runs.map(({ startedAt }) => Date.parse(startedAt));
   const [fromMs, toMs] = [Math.min(...starts), Math.max(...starts)];
   const topMs = Math.max(2, ...runs.map(({ durationMs }) => durationMs));
-  const succeeded = runs.flatMap((run) => (run.status === "succeeded" ? run.durationMs : [])).sort((a, b) => a - b);
-  const medianMs = succeeded[succeeded.length >> 1];
+  const medianMs = median(runs.flatMap((run) => (run.status === "succeeded" ? run.durationMs : [])));
   const yOf = (durationMs: number): number => HEIGHT * (1 - durationMs / topMs);
   const xOf = (at: string): string => `${toMs > fromMs ? 2 + (96 * (Date.parse(at) - fromMs)) / (toMs - fromMs) : 50}%`;
   const series = Object.entries(MARKS).map(([mark, d]) => ({

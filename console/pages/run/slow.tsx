@@ -43,7 +43,7 @@ export function SlowChain({ slow }: { slow: Slow }): ReactElement {
         {pieces}
       </div>
       <details>
-        <summary>The chain that decided its length, whose attempts have a line at their left below</summary>
+        <summary>The chain that decided its length. A line marks its attempts in the list below</summary>
         <Table
           label="The chain"
           rows={chain}

@@ -45,20 +45,20 @@ function firstTurn(replay: Replay): Pick<Difference, "text" | "path"> | undefine
   const recordedSeq = (seq: number): number | undefined => seq && counterparts.recordedFor(seq)?.seq;
   const isAsRecorded = ({ seq, from }: Attempt): boolean => {
     const recorded = counterparts.recordedFor(seq);
-    return recorded !== undefined && recorded.from === recordedSeq(from);
+    return recorded !== undefined && recording.sourceOf(recorded) === recordedSeq(from);
   };
   const added = run.allAttempts().filter((at) => !isAsRecorded(at) && !replay.isAhead(at));
   const leftOut = groupBy(
-    recording.run.allAttempts().filter(({ seq }) => {
+    recording.attempts.filter(({ seq }) => {
       const played = run.attempt(counterparts.playedFor(seq) ?? 0);
       return !played || !isAsRecorded(played);
     }),
-    ({ from }) => from && counterparts.playedFor(from),
+    (recorded) => recording.sourceOf(recorded) && counterparts.playedFor(recording.sourceOf(recorded)),
   );
   /** A replay that has stopped short may have yet to come to them, as after an operator's retry. */
   function passedOver(from: number): Attempt[] {
     const [played, recorded] = [run.attempt(from), counterparts.recordedFor(from)];
-    const dueBy = (recorded?.endedAt ?? recording.run.attempt(1)?.createdAt) as number;
+    const dueBy = (recorded?.endedAt ?? recording.attempts[0]?.createdAt) as number;
     if (played && played.exit === undefined) return [];
     return (leftOut.get(from) ?? []).filter(({ createdAt }) => !lack || createdAt <= dueBy);
   }

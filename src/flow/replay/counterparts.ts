@@ -1,5 +1,4 @@
 import type { Attempt } from "../../engine/run.ts";
-import type { Run } from "../../engine/state.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { isObject, type Json } from "../../expressions/json.ts";
 import { readBesideSecrets } from "../values/sealing.ts";
@@ -15,9 +14,9 @@ export class Counterparts {
   private readonly played = new Map<number, number>();
   private readonly placeOfPlayed = places((seq) => seq && this.recorded.get(seq)?.seq);
 
-  constructor(run: Run) {
+  constructor(recorded: Attempt[]) {
     this.unpaired = groupBy(
-      run.allAttempts(),
+      recorded,
       places((seq) => seq),
     );
     for (const attempts of this.unpaired.values()) attempts.reverse();

@@ -22,6 +22,8 @@ export interface Life {
 /** What the world did to a stored run, and when. The journal has the order and the times, and the attempts the payloads. */
 export class Recording {
   readonly head: RunHead;
+  /** Those that a new text is compared with. */
+  readonly attempts: Attempt[];
   /** What happened to the run as a whole. */
   readonly happenings: Happening[];
   /** By their rank, the signals that it was sent. */
@@ -46,6 +48,7 @@ export class Recording {
     this.byAttempt = groupBy(all, (entry) => entry.attempt ?? ((isAnswer(entry) && entry.intervention?.attempt) || 0));
     this.happenings = this.byAttempt.get(0) ?? [];
     const attempts = run.allAttempts();
+    this.attempts = attempts.filter((attempt) => !this.isSuperseded(attempt));
     this.findSignals(attempts);
     // The clock of a call, and of all around it, also stands still for the hold of another flow.
     const outer = new Set(attempts.flatMap(({ token }) => [token.parent, token.split]));
@@ -53,6 +56,21 @@ export class Recording {
     this.heldTimes = (run.head.standstills ?? []).filter(({ from, to = readAt }) =>
       own.some((held) => held.from <= to && from <= (held.to ?? readAt)),
     );
+  }
+
+  /**
+   * The tries that failed before a migration, and were made again, tell of a text that has been fixed since. So a
+   * migrated run counts as if its last tries had been its first.
+   */
+  private isSuperseded({ seq, status, exit }: Attempt): boolean {
+    return status !== "succeeded" && exit === "retried" && seq <= (this.head.migrations?.at(-1)?.lastSeq ?? 0);
+  }
+
+  /** The attempt that its token came from, with those left out. */
+  sourceOf({ from }: Attempt): number {
+    let source = this.run.attempt(from);
+    while (source && this.isSuperseded(source)) source = this.run.attempt(source.from);
+    return source?.seq ?? 0;
   }
 
   /** Since when its flow had been on hold at that time, if it was. */
@@ -63,7 +81,7 @@ export class Recording {
   lifeOf(attempt: Attempt, number: number): Life {
     const [began, gap] = [attempt.gaps?.[number - 1]?.to ?? 0, attempt.gaps?.[number]];
     const happenings = (this.byAttempt.get(attempt.seq) ?? []).filter(
-      ({ at }) => at >= began && !(gap && at > gap.from),
+      ({ at }) => at >= began && !(gap && at > gap.from && at >= gap.to),
     );
     const outcome: Outcome | undefined = gap ? { status: gap.status, output: {} } : this.outcomeOf(attempt);
     const enteredAt = gap ? attempt.startedAt : attempt.enteredAt;
@@ -73,7 +91,9 @@ export class Recording {
       happenings.some(({ type, at }) => type === "wake" && at > (enteredAt ?? at));
     const wasLost = outcome?.cause === "lost" && attempt.job?.queue !== undefined;
     const wasStopped = outcome?.status === "canceled" || hasTimedOut || wasLost;
-    const endedAt = gap?.from ?? (attempt.endedAt && Math.max(attempt.endedAt, happenings.at(-1)?.at ?? 0));
+    const stampedEnd = gap?.from ?? attempt.endedAt;
+    const last = happenings.findLast(({ at, behindMs }) => at - behindMs <= (stampedEnd ?? 0));
+    const endedAt = stampedEnd && Math.max(stampedEnd, last?.at ?? 0);
     return { happenings, endedAt, outcome, wasStopped };
   }
 
@@ -114,7 +134,7 @@ export function isExcuse({ type, intervention }: JournalEntry): boolean {
 
 /** The event that does to `played` what the happening did to `recorded`. Timers and locks are not among these. */
 export function eventFor(
-  { type }: Happening,
+  { type, undos: left }: Happening,
   recorded: Attempt,
   { outcome, wasStopped }: Life,
   { seq: attempt, job, rate, child = "" }: Attempt,
@@ -126,7 +146,8 @@ export function eventFor(
   if (type === "release") return { type, attempt, delayMs: 0 };
   if (!outcome || (wasStopped && !isStopping)) return undefined;
   if (type === "executed") return { type, attempt, outcome };
-  if (type === "childEnded") return { type, attempt, child, outcome };
+  const undos = left && { error: left === "failed" ? "An undo of the called run failed" : undefined };
+  if (type === "childEnded") return { type, attempt, child, outcome, undos };
   if (type === "report") return { type, attempt, outcome, resolved: recorded.resolved };
   if (type !== "control") return undefined;
   return { type, command: { op: "answer", attempt, answer: recorded.output as Answer } satisfies Command };

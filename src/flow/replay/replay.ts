@@ -51,10 +51,10 @@ export class Replay {
     readonly recording: Recording,
     private readonly stage: Stage,
   ) {
-    const { head, run } = recording;
+    const { head, attempts } = recording;
     this.nowMs = head.createdAt;
     this.run = new Run(newHead(head.id, launchAgain(head, stage), head.createdAt));
-    this.counterparts = new Counterparts(run);
+    this.counterparts = new Counterparts(attempts);
     this.timing = new Timing(recording, this.run, this.counterparts, stage);
     const life = { happenings: recording.happenings, endedAt: head.endedAt, outcome: undefined, wasStopped: false };
     this.course = { life, number: 0, shiftMs: 0, hasBegun: true };
@@ -133,7 +133,20 @@ export class Replay {
     });
   }
 
+  /** A run that no longer fails where it did before its migration comes past that retry without it. */
+  private passRevivals({ seq, createdAt }: Attempt, { shiftMs }: Course): void {
+    if (seq <= (this.recording.head.migrations?.[0]?.lastSeq ?? seq)) return;
+    while (this.revival && this.revival.at <= createdAt) {
+      const { rank } = this.revival;
+      this.revival = undefined;
+      this.course.shiftMs = shiftMs;
+      this.planOutside(rank + 1);
+    }
+  }
+
   private commandFor(revival: Happening): Command {
+    if (revival.op === "undo")
+      return { op: "undo", caller: revival.intervention ? undefined : this.recording.head.parent?.run };
     if (!revival.intervention) return RESUME;
     const { attempt: seq = 0, note = "" } = revival.intervention;
     const [recorded, played] = [
@@ -154,6 +167,7 @@ export class Replay {
     const { seq, status, enteredAt, cleaning } = attempt;
     const recorded = this.counterparts.recordedFor(seq);
     const course = recorded && this.courseOf(attempt, recorded);
+    if (recorded && course) this.passRevivals(recorded, course);
     this.planOwn(seq, course);
     if (hasEnded(status) || cleaning) return;
     if (recorded && course && !course.hasBegun && (enteredAt !== undefined || recorded.enteredAt === undefined))
@@ -187,7 +201,8 @@ export class Replay {
       const act = (): void => {
         const played = this.run.attempt(seq) as Attempt;
         // A sweep has yet to reach it with a cancel, and the event will.
-        const isStopping = played.status === "canceling" || this.run.head.sweep !== undefined;
+        const isStopping =
+          played.status === "canceling" || hasEnded(played.status) || this.run.head.sweep !== undefined;
         this.send(eventFor(happening, recorded, life, played, isStopping), happening);
       };
       this.plan(happening.at + course.shiftMs, happening.rank, act, () => this.courses.get(seq) === course);

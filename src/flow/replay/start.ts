@@ -2,9 +2,10 @@ import type { Host } from "../../engine/kind.ts";
 import type { Launch, RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Flow } from "../compile/load.ts";
-import { prepareStart } from "../start.ts";
-import { firedOf, timeOf, triggerFacts } from "../values/fired.ts";
+import { prepareStart, seenByTrigger } from "../start.ts";
+import { firedOf } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { canonical } from "../values/values.ts";
 
@@ -27,6 +28,15 @@ export function launchAgain(head: RunHead, { before, after, limits, settings }: 
   const request = { trigger: head.trigger, input: givenInput(head, before), fired: firedOf(head) };
   const source = { ...settings, get: (name: string) => head.settings?.[name] ?? settings.get(name) };
   const start = prepareStart(after, request, "manual", limits, source, head.createdAt);
+  const holds = (flow: Flow): unknown =>
+    flow.triggers[head.trigger]?.evaluate?.(
+      "if",
+      seenByTrigger(flow, head.trigger, request.fired, { ...head.settings, ...start.settings }, head.createdAt),
+      head.createdAt,
+    );
+  // A start by hand has no event, and asks no condition.
+  if (request.fired.facts && holds(after) === false && holds(before) !== false)
+    throw new Refusal("conflict", `The trigger "${head.trigger}" would skip its event.`);
   // The rest of `extra` is what the run has gathered since.
   const extra = Object.fromEntries(Object.entries(head.extra).filter(([key]) => key === "fired" || key === "secret"));
   return { namespace, dialect, definition, flow, flowVersion, startedBy, requester, depth, masks, extra, ...start };
@@ -36,10 +46,9 @@ export function launchAgain(head: RunHead, { before, after, limits, settings }: 
 function givenInput(head: RunHead, flow: Flow): JsonObject {
   const { trigger: name, createdAt, settings = {} } = head;
   const [trigger, fired] = [flow.triggers[name], firedOf(head)];
-  const seen = { trigger: triggerFacts(name, trigger, fired, createdAt), run: { time: timeOf(fired, createdAt) } };
   const supplied: JsonObject = { ...trigger?.input };
   try {
-    Object.assign(supplied, trigger?.compute?.({ ...seen, settings }, {}, createdAt));
+    Object.assign(supplied, trigger?.compute?.(seenByTrigger(flow, name, fired, settings, createdAt), {}, createdAt));
   } catch {
     // It was started by hand, with values for what its trigger works out from an event.
     return head.input;

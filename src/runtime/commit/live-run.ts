@@ -174,9 +174,11 @@ export class LiveRun extends RunSnapshot {
     if (event.type !== "heartbeat" && event.type !== "defer") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
-      const force = isForce || undefined;
       this.journal.push(
-        maskedEntry({ type: event.type, at: this.nowMs, attempt, by, force, intervention, crossings }, masks),
+        maskedEntry(
+          { type: event.type, at: this.nowMs, attempt, by, ...detailOf(event), intervention, crossings },
+          masks,
+        ),
       );
     }
     return !isOvertaken;
@@ -259,6 +261,13 @@ export class LiveRun extends RunSnapshot {
       messages: this.messages,
     };
   }
+}
+
+function detailOf(event: RunEvent): Pick<JournalEntry, "force" | "op" | "undos"> | undefined {
+  if (event.type === "cancel") return event.force ? { force: true } : undefined;
+  if (event.type === "control") return { op: String(event.command.op) };
+  const undos = event.type === "childEnded" && event.undos;
+  return undos ? { undos: undos.error === undefined ? "owed" : "failed" } : undefined;
 }
 
 /** By an eighth at most, or to 8 KiB, so that few commits change the size that is stored. */

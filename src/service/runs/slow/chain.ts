@@ -1,3 +1,4 @@
+import { UNDO } from "../../../engine/cleanup.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { groupBy } from "../../../expressions/group-by.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
@@ -22,10 +23,10 @@ export function chainOf(live: RunSnapshot, journal: JournalEntry[], span: Span):
   const { head } = run;
   const events = groupBy(journal, ({ attempt = 0 }) => attempt);
   const attempts = run.allAttempts();
-  const [inScopes, inBranches] = [
-    groupBy(attempts, (at) => at.token.parent),
-    groupBy(attempts, (at) => at.token.split),
-  ];
+  /** An undo takes the time of the scope that carries it out, not of the attempt that it takes back. */
+  const scopeOf = ({ token }: Attempt): number =>
+    token.index === UNDO ? (run.attempt(token.parent)?.undo?.by?.parent ?? 0) : token.parent;
+  const [inScopes, inBranches] = [groupBy(attempts, scopeOf), groupBy(attempts, (at) => at.token.split)];
   const links: Link[] = [];
 
   function addPause(from: number, to: number): void {
@@ -74,9 +75,9 @@ export function chainOf(live: RunSnapshot, journal: JournalEntry[], span: Span):
       addPause(end, cursor);
       cursor = Math.max(from, Math.min(createdAt, end));
       addAttempt(current, cursor, end);
-      const source = run.attempt(current.from);
+      const source: Attempt | undefined = current.from === current.token.parent ? undefined : run.attempt(current.from);
       current = source && members.has(source) && endOf(source) >= from ? source : undefined;
-      // The first attempt of an item, a round or a cleanup began because another had ended.
+      // The first attempt of an item, a round, an undo or a cleanup began because another had ended.
       while (!current && cursor > from && byEnd.length > 0) {
         const other = byEnd.pop() as Attempt;
         if (other.seq < seq && endOf(other) <= cursor) current = other;

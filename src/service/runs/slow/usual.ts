@@ -4,6 +4,7 @@ import type { RunHead } from "../../../engine/run.ts";
 import { groupBy } from "../../../expressions/group-by.ts";
 import type { Needs } from "../../needs.ts";
 import { conditionOf } from "../filter.ts";
+import { median } from "./median.ts";
 
 const RUNS_SAMPLED = 20;
 /** From each end of a run. */
@@ -16,10 +17,6 @@ export const USUAL = z.object({
 });
 
 export type Usual = z.output<typeof USUAL>;
-
-function median(values: number[]): number {
-  return values.sort((a, b) => a - b)[values.length >> 1] ?? 0;
-}
 
 /** By task, how long it took in the newest other runs of the flow that succeeded. */
 export async function usualTimes({ store }: Needs, caller: Principal, head: RunHead): Promise<Map<string, Usual>> {
@@ -40,7 +37,10 @@ export async function usualTimes({ store }: Needs, caller: Principal, head: RunH
     Array.from(
       groupBy(times, ({ task }) => task),
       ([task, all]) => {
-        const [waitingMs, workingMs] = [median(all.map((it) => it.waitingMs)), median(all.map((it) => it.workingMs))];
+        const [waitingMs = 0, workingMs = 0] = [
+          median(all.map((it) => it.waitingMs)),
+          median(all.map((it) => it.workingMs)),
+        ];
         return [task, { waitingMs, workingMs, samples: all.length }];
       },
     ),

@@ -154,6 +154,46 @@ tasks:
     }
   });
 
+  test("through undos, their retry, and the undos of a called run", async () => {
+    const step = (name) => `${name}: { worker: q, undo: { un${name}: { worker: q } } }`;
+    const caller = `tasks: { ${step("a")}, sub: { call: g }, last: { worker: q } }`;
+    const called = `triggers: { called: { workflow: {} } }\ntasks: { ${step("b")} }`;
+    const { start, work, act, apply, ended, dryRun } = await open(caller);
+    await apply(called, "g");
+    const id = await start();
+    const areSame = async () => {
+      const { flows } = await apply(`${called}\n# edited`, "g", { dryRun: true });
+      expect([...texts(await dryRun()), ...texts(flows[0])]).toEqual([]);
+    };
+    for (const results of [[ok(), ok(), FAILED, FAILED, ok()], [ok()], [ok(), ok(), ok()]]) {
+      for (const result of results) await work(result, 10).then(areSame);
+      await ended(id).then(areSame);
+      if (results.length < 3 || results.includes(FAILED)) await act(id, "retry", { undo: results.includes(FAILED) });
+    }
+  });
+
+  test.each(["input: { n: 0 }", 'input: { n: "${{ inputs.no.such }}" }'])(
+    "for a run that failed on %s, and was retried with the fix",
+    async (typo) => {
+      const fixed =
+        "inputs: { no: { default: 1 } }\ntasks: { a: { worker: { queue: q, input: { n: 1 } } }, paid: { signal: paid, timeout: 1h } }";
+      const { start, work, act, apply, clock, ended, dryRun } = await open(
+        fixed.replace("input: { n: 1 }", typo).replace("default: 1", "default: null"),
+      );
+      const id = await start();
+      if (!typo.includes("$")) await work(FAILED);
+      await ended(id);
+      expect((await dryRun(fixed)).different).toMatchObject([{ unknown: "a" }]);
+      await apply(fixed);
+      clock.advance(86_400_000);
+      await act(id, "retry", { latest: true });
+      await work(ok(), 10);
+      await act(id, "signal", { name: "paid" });
+      await ended(id);
+      expect(texts(await dryRun(fixed))).toEqual([]);
+    },
+  );
+
   test("for a run of an earlier version, and under a new name", async () => {
     const { apply, dryRun } = await withOrders();
     await apply(ORDER.replace("1s", "2s"), "f", { prune: "set" });
@@ -178,6 +218,18 @@ edges: [${edges}]`;
       if (left > 0) await work(ok(), 5);
     }
   });
+});
+
+test("a trigger's new condition meets the recorded event", async () => {
+  const source = "triggers: { next: { workflow: { after: g } } }\ntasks: { a: { worker: q } }";
+  const { ask, apply, work, dryRun } = await open(source, { hasScheduler: true });
+  await apply("tasks: { a: { set: { n: 1 } } }", "g");
+  await ask("POST", "/v1/runs", { flow: "g" });
+  await work(ok());
+  const withIf = (condition) =>
+    dryRun(source.replace("after: g }", `after: g }, if: "trigger.name ${condition} 'next'"`));
+  expect(await withIf("===")).toMatchObject({ same: 1 });
+  expect(texts(await withIf("!=="))).toEqual(['It would not start. The trigger "next" would skip its event.']);
 });
 
 const SECRET = `tasks: { login: { worker: q, secret: true }, use: { delay: 0s } }`;
