@@ -19,6 +19,8 @@ export interface Explainer {
   awaitedSignal?(attempt: Attempt): string | undefined;
   /** Completes "It was started", where the name of its trigger does not say how. */
   cause?(head: RunHead): string | undefined;
+  /** The day that a schedule's run is for. Only a run of release 0.1.0 has not stored it. */
+  date?(head: RunHead): string;
   keptSignals?(head: RunHead): { name: string }[];
 }
 

@@ -300,7 +300,7 @@ export class MutableHead {
   /** Who started it: a key's name, a trigger or a calling run. */
   readonly startedBy: string | undefined;
   /** For a schedule's run, the time that it is for, and the day that this is in the schedule's zone. */
-  readonly due: { atMs: number; date: string } | undefined;
+  readonly due: { atMs: number; date?: string } | undefined;
   /** The run whose trigger, time and inputs it repeats. */
   readonly rerunOf: string | undefined;
   /** Who has seen its failure. It goes when the run comes back. */

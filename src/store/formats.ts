@@ -11,7 +11,7 @@ type Upgrade = (old: never) => unknown;
  * attempts come without their `input`, `output` and `vars`. A new member that may be missing needs no upgrade.
  */
 const UPGRADES = {
-  run: [offsetAsGap, renameHeadFields],
+  run: [(head: never) => offsetAsGap(dueFromFiring(head)), renameHeadFields],
   attempt: [countOpenScopes, groupByKind],
   journal: [deedAsIntervention],
   log: [],
@@ -25,6 +25,12 @@ const UPGRADES = {
 } satisfies Record<string, Upgrade[]>;
 
 export type RecordType = keyof typeof UPGRADES;
+
+/** It has no date, since only the run's definition tells the zone. */
+function dueFromFiring<Head extends { extra: { fired?: { dueAt?: number } } }>(head: Head): Head {
+  const atMs = head.extra.fired?.dueAt;
+  return atMs === undefined ? head : { ...head, due: { atMs } };
+}
 
 function offsetAsGap(head: { extra: JsonObject & { seqOffset?: number; seqGaps?: Json[] } }): unknown {
   const { seqOffset, seqGaps = [], ...extra } = head.extra;

@@ -14,7 +14,7 @@ import type { Command } from "../commands.ts";
 import { control } from "../control/control.ts";
 import { outlineFlow } from "../migration/outline.ts";
 import { removedTask } from "../migration/removed-task.ts";
-import { type Body, type FlowGraph, type Nodes, type Task, verbOf } from "../model.ts";
+import { type Body, type FlowGraph, type Task, verbOf } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import { isSecretRun } from "../values/secret-output.ts";
 import { isHalf } from "../verbs/copy.ts";
@@ -23,10 +23,11 @@ import { edgeOf } from "./edges.ts";
 import { flowExplainer } from "./explainer.ts";
 import { readLock } from "./lock.ts";
 import { readRate } from "./rate.ts";
+import type { Trigger } from "./triggers.ts";
 
 export function* compileGraph(
   root: Field,
-  triggers: Nodes["triggers"],
+  triggers: ReadonlyMap<string, Trigger>,
   bodies: Bodies,
   limits: Limits,
 ): Sliced<FlowGraph> {
@@ -62,7 +63,7 @@ export function* compileGraph(
     cleanup,
     firstLinks: top.firstLinks,
     taskOf,
-    explainer: flowExplainer(taskOf, top.firstLinks),
+    explainer: flowExplainer(taskOf, top.firstLinks, triggers),
     edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
     nodeOf(attempt, run) {
       const { node, halves } = taskOf(attempt, run);

@@ -5,7 +5,7 @@ import type { RunView } from "../../engine/state.ts";
 import { isCalledRun } from "../../engine/undo-state.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { type Link, type Task, verbOf } from "../model.ts";
-import { firedOf } from "../values/fired.ts";
+import { firedOf, type TriggerKindAndZone, triggerFacts } from "../values/fired.ts";
 import { referenceName } from "../values/seen.ts";
 import { show } from "../values/values.ts";
 import { approvalRequest } from "../verbs/approval.ts";
@@ -21,6 +21,7 @@ const AWAITED = new Map<string | undefined, ReturnType<Explainer["awaited"]>>([
 export function flowExplainer(
   taskOf: (attempt: Attempt, run: RunView) => Task,
   firstLinks: ReadonlyMap<string, Link[]>,
+  triggers: ReadonlyMap<string, TriggerKindAndZone>,
 ): Explainer {
   return {
     isEach: (attempt, run) => verbOf({ taskOf }, attempt, run) === "each",
@@ -28,6 +29,7 @@ export function flowExplainer(
     awaitedSignal,
     keptSignals,
     cause: (head) => firedOf(head).cause,
+    date: (head) => String(triggerFacts(head.trigger, triggers.get(head.trigger), firedOf(head), head.createdAt).date),
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     awaited: (attempt, run) => AWAITED.get(attempt.replaced?.type ?? taskOf(attempt, run).verb),
     edges(from, choice, run) {

@@ -3,19 +3,25 @@ import { operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import { RUN_STATUS, TOTAL } from "../shapes.ts";
 import { conditionOf, RUN_FILTER } from "./filter.ts";
-import { RUN_SUMMARY, runSummary } from "./run-json.ts";
+import { RUN_SUMMARY, type RunSummary, runSummary } from "./run-json.ts";
 
 const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
 
 export const listRuns = operation(
   { needs: "read", summary: "Lists runs, newest first", request: LIST, answer: z.array(RUN_SUMMARY) },
-  async ({ store }, caller, request) => {
+  async ({ store, definitions }, caller, request) => {
     const { flow, status, before, limit, ...searched } = request;
     const isPlain = Object.keys(searched).length === 0 && caller.hasKey && !caller.flows;
     const found = isPlain ? undefined : await store.search.newestRuns(conditionOf(request, caller), limit);
     if (found?.length === 0) return [];
     const ids = found?.map(({ id }) => id);
-    return (await store.listRuns({ ids, flow, status, before, limit })).map(runSummary);
+    const summaries: RunSummary[] = [];
+    for (const head of await store.listRuns({ ids, flow, status, before, limit })) {
+      // A definition that cannot be read must not hide its runs.
+      const graph = head.due && !head.due.date ? await definitions.graph(head).catch(() => undefined) : undefined;
+      summaries.push(runSummary(head, graph));
+    }
+    return summaries;
   },
 );
 

@@ -101,7 +101,7 @@ export type RunSummary = z.output<typeof RUN_SUMMARY>;
 export type AttemptJson = z.output<typeof ATTEMPT>;
 export type RunJson = z.output<typeof RUN>;
 
-export function runSummary(head: RunHead): RunSummary {
+export function runSummary(head: RunHead, graph?: Graph): RunSummary {
   return shown(head, {
     id: head.id,
     flow: head.flow,
@@ -119,7 +119,7 @@ export function runSummary(head: RunHead): RunSummary {
     ...rateJson(head),
     parent: head.parent?.run ?? null,
     rerunOf: head.rerunOf ?? null,
-    date: head.due?.date ?? null,
+    date: (head.due && (head.due.date ?? graph?.explainer?.date?.(head))) ?? null,
     dueAt: timeOrNull(head.due?.atMs),
     acknowledged: head.acknowledged ? { by: head.acknowledged.by, at: timeText(head.acknowledged.at) } : null,
     hasUndosLeft: (hasEnded(head.status) && head.undos?.error !== undefined) || undefined,
@@ -132,7 +132,7 @@ export function runSummary(head: RunHead): RunSummary {
 export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
   const attempts = Array.from(run.attempts.values(), (attempt) => attemptJson(attempt, run, graph));
   const signals = graph.explainer?.keptSignals?.(run.head).map(({ name }) => name) ?? [];
-  return { ...runSummary(run.head), ...shown(run.head, { signals }), ...maskedIfAny(attempts), attempts };
+  return { ...runSummary(run.head, graph), ...shown(run.head, { signals }), ...maskedIfAny(attempts), attempts };
 }
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {

@@ -27,7 +27,9 @@ tasks:
     return async () => {
       await site.answer(second);
       for (const day of ["2020-02-29", "2024-02-29"]) expect(await site.work("report")).toEqual({ day });
-      await succeededRuns(site, "leap", 4);
+      const runs = await succeededRuns(site, "leap", 4);
+      expect(runs.map(({ date }) => date)).toEqual([2008, 2012, 2020, 2024].map((year) => `${year}-02-29`));
+      expect(await site.get(`/v1/runs/${runs[0].id}`)).toMatchObject({ date: "2008-02-29" });
       await site.post("/v1/triggers/leap/leap/backfill", { from: "2004-01-01", to: "2024-12-31", skipSucceeded: true });
       expect(await site.work("report")).toEqual({ day: "2004-02-29" });
     };

@@ -49,7 +49,7 @@ export class PictureBuilder {
 
   sketch(live: RunSnapshot): Sketch {
     const { run, loaded } = live;
-    const { input: _input, output: _output, ...summary } = runSummary(run.head);
+    const { input: _input, output: _output, ...summary } = runSummary(run.head, live.graph);
     const { dialect, startedBy = null } = run.head;
     const changed = run.allAttempts().filter((attempt) => !this.told.has(attempt));
     if (!this.hasStarted) for (const attempt of changed) this.drawIfReplaced(run.head, attempt);
