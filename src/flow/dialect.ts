@@ -217,6 +217,13 @@ export class FlowDialect implements Dialect {
     const { flow, trigger, createdAt } = head;
     const { inputs } = await this.find(flow);
     const kept = Object.entries(head.input).filter(([name]) => Object.hasOwn(inputs, name));
+    const [gone] =
+      Object.entries(head.input).find(([name, value]) => value !== null && !Object.hasOwn(inputs, name)) ?? [];
+    // If it was renamed, the new run would go ahead with a default in its place.
+    if (gone !== undefined && !changes.confirmed) {
+      const fix = 'To rerun without it, add --yes, or send "confirmed": true.';
+      throw new Refusal("conflict", `"${flow}" no longer has the input "${gone}". ${fix}`);
+    }
     const input = { ...Object.fromEntries(kept), ...changes.input };
     const { dueAt = createdAt, firstDate = await this.triggers?.dateOfFamily(head.lineage) } = firedOf(head);
     const fired: Fired = { ...firedOf(head), dueAt, firstDate };

@@ -15,7 +15,8 @@ test("a rerun has the first run's time and inputs, but for those given, in the l
   const rerun = (body = {}, call = request, id = first.id) => call("POST", `/v1/runs/${id}/rerun`, body);
   await clock.advance(48 * 60 * MINUTE);
   await apply("f", echo("{ a: { type: number }, b: { type: string, default: null }, c: { default: 3 } }"));
-  const { body: second } = await rerun({ textInput: { a: "2" } });
+  expect(await rerun()).toMatchObject({ status: 409, text: expect.stringContaining("no longer has the input") });
+  const { body: second } = await rerun({ textInput: { a: "2" }, confirmed: true });
   expect(second).toMatchObject({ version: 2, rerunOf: first.id, output: first.output, date: null });
   expect(second.input).toEqual({ a: 2, b: null, c: 3 });
   expect((await rerun({}, request, second.id)).body).toMatchObject({ rerunOf: second.id, output: first.output });
@@ -23,10 +24,10 @@ test("a rerun has the first run's time and inputs, but for those given, in the l
   expect((await request("GET", `/v1/runs/${second.id}/history`)).body[0].note).toBe(`A rerun of ${first.id}`);
   expect((await request("GET", `/v1/runs/${second.id}/why`)).body.summary).toContain(`as a rerun of ${first.id}`);
 
-  expect((await rerun({ input: { d: 1 } })).body.message).toContain('Unknown input "d"');
+  expect((await rerun({ input: { d: 1 } }, request, second.id)).body.message).toContain('Unknown input "d"');
   expect((await rerun({}, await as("viewer", "viewer"))).status).toBe(403);
   expect((await rerun({}, await as("other", "operator", { flows: ["g"] }))).status).toBe(403);
-  await apply("f", echo("{}", "triggers: { manual: { manual: { confirm: true } } }"));
+  await apply("f", echo("{ a: {}, gone: {} }", "triggers: { manual: { manual: { confirm: true } } }"));
   expect([(await rerun()).status, (await rerun({ confirmed: true })).status]).toEqual([409, 200]);
   await request("DELETE", "/v1/flows/f");
   expect((await rerun()).status).toBe(404);

@@ -21,6 +21,7 @@ export function RerunDialog({ picture: { run }, onClose }: { picture: Picture; o
   // A Conductor definition declares no types.
   const untyped = Object.fromEntries(Object.keys(given).map((name) => [name, { type: "any" as const }]));
   const asked = { inputs: flow.data?.latest?.inputs ?? untyped, given };
+  const gone = Object.keys(given).filter((name) => given[name] !== null && !Object.hasOwn(asked.inputs, name));
   // Only what was changed is sent, since a field may show *** for a secret.
   const rerun = useAction((confirmed: boolean) =>
     call<RunJson>("POST", `/v1/runs/${run.id}/rerun`, { textInput: shownValues(asked, typed).texts, confirmed }),
@@ -44,6 +45,13 @@ export function RerunDialog({ picture: { run }, onClose }: { picture: Picture; o
             <Loaded query={data}>
               {() => <InputFields asked={asked} typed={typed} error={rerun.error} onType={setTyped} />}
             </Loaded>
+            {gone.length > 0 && (
+              <label className="check">
+                <input type="checkbox" name="confirmed" required />
+                The flow no longer has {gone.length === 1 ? "the input" : "the inputs"} {gone.join(", ")}. Yes, start it
+                without.
+              </label>
+            )}
             {latest?.triggers[run.trigger]?.confirm && (
               <label className="check">
                 <input type="checkbox" name="confirmed" required />
