@@ -14,7 +14,7 @@ export type Command =
   | { op: "undo"; caller?: string }
   /** In an ended run, counts a failed attempt as done, so that a retry goes on after it. */
   | { op: "excuse"; attempt: number; resolved: Resolution; output: Json }
-  | { op: "signal"; name: string; data: Json }
+  | { op: "signal"; name: string; data: Json; once?: string }
   | { op: "answer"; attempt: number; answer: Answer };
 
 export const RESUME: Command = { op: "resume" };

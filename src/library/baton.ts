@@ -163,8 +163,8 @@ export interface RunCalls {
   /** `task` is needed only if several approvals wait. */
   approve(run: string, options?: AnswerOptions): Promise<Run>;
   reject(run: string, options?: AnswerOptions): Promise<Run>;
-  /** Gives data to the run's `signal` task of that name, now or when it is reached. */
-  signal(run: string, name: string, data?: unknown): Promise<Run>;
+  /** Gives data to the run's `signal` task of that name, now or when it is reached. A run takes only one with each `once`. */
+  signal(run: string, name: string, data?: unknown, options?: { once?: string }): Promise<Run>;
   /** Deletes an ended run for good, with the `others` that it waited for or that alerted of it. It needs an admin. */
   erase(run: string, options?: { dryRun?: boolean }): Promise<Answers["POST /v1/runs/:id/erase"]>;
 
@@ -173,7 +173,12 @@ export interface RunCalls {
     filter: RunFilter,
     options?: MatchingOptions & { reason?: string; force?: boolean },
   ): Promise<ChangedRuns>;
-  signalMatching(filter: RunFilter, name: string, data?: unknown, options?: MatchingOptions): Promise<ChangedRuns>;
+  signalMatching(
+    filter: RunFilter,
+    name: string,
+    data?: unknown,
+    options?: MatchingOptions & { once?: string },
+  ): Promise<ChangedRuns>;
   /** The filter's `status` is `failed` by default. */
   retryMatching(
     filter: RunFilter,

@@ -164,6 +164,8 @@ export type Moment = Date | string;
 /** A run must match all that is given. */
 export interface RunFilter<Name = string> extends Pick<Requests["GET /v1/runs/count"], "status" | "trigger" | "text"> {
   flow?: Name;
+  /** Has an older version than this. */
+  beforeVersion?: number;
   /** Started at or after. */
   since?: Moment;
   /** Started before. */

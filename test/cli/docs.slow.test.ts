@@ -72,9 +72,10 @@ const WITHOUT_VARIABLE = new RegExp(
     "apply --(yes|dry-run|count)",
     "rerun --(input|input-file|yes|wait)",
     "(retry|migrate) --(latest|map|to|undo)",
+    "signal --once",
     "(signal|acknowledge|migrate) --dry-run",
     "(runs|failures|approvals|retry|migrate|erase|cancel|signal|acknowledge) --label",
-    "(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes)",
+    "(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|before-version|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes)",
   ].join("|")})$`,
 );
 

@@ -20,7 +20,13 @@ async function open() {
 
 test("commands take a run or a filter, and no variable chooses their runs or answers for them", async () => {
   const { server, client, start } = await open();
-  const variables = { BATON_FLOW: "order", BATON_STATUS: "running", BATON_YES: "1", BATON_INPUT: "n=9" };
+  const variables = {
+    BATON_FLOW: "order",
+    BATON_STATUS: "running",
+    BATON_YES: "1",
+    BATON_INPUT: "n=9",
+    BATON_ONCE: "x",
+  };
   const run = (...words) => baton(words, { cwd: server.cwd, env: { BATON_SERVER: server.url, ...variables } });
   const [one, two] = await start("order", 1, 2, 3, 4);
   for (const words of [["cancel"], ["signal", "paid"], ["acknowledge"], ["signal", one, "--flow", "order", "--yes"]])
@@ -28,9 +34,13 @@ test("commands take a run or a filter, and no variable chooses their runs or ans
   expect((await run("cancel", "--flow", "order")).stderr).toContain("4 runs match. Canceling them asks first");
 
   expect((await run("signal", one, "paid", "1")).stdout).toContain("has succeeded");
-  expect((await run("signal", "paid", '{"cents": 5}', "--input", "n=2", "--yes")).stdout).toBe("Signaled 1 of 1.\n");
+  expect(await run("signal", "paid", '{"cents": 5}', "--input", "n=2", "--yes")).toMatchObject({
+    stdout: "Signaled 1 of 1.\n",
+    stderr: expect.stringMatching(/repeat it with --once \w{8},/),
+  });
+  expect((await run("cancel", "--before-version", "1", "--dry-run")).stdout).toBe("0 runs match.\n");
   expect((await client.get(two)).output).toEqual({ got: { cents: 5 } });
-  expect((await run("cancel", "--flow", "order", "--dry-run")).stdout).toBe("2 runs match.\n");
+  expect((await run("cancel", "--before-version", "2", "--dry-run")).stdout).toBe("2 runs match.\n");
   const canceled = await run("cancel", "--flow", "order", "--yes", "--rate", "1", "--json");
   expect(JSON.parse(canceled.stdout)).toMatchObject({ total: 2, runs: [{ refused: null }, { refused: null }] });
 

@@ -50,6 +50,7 @@ export const CLIENT = [
 export const FILTER = [
   option("--flow <name>", "only runs of this flow"),
   option("--status <status>", "only runs with this status"),
+  option("--before-version <number>", "only runs with an older version than this", wholeNumber(1)),
   option("--trigger <name>", "only runs that this trigger started"),
   option("--since <time>", "only runs started at or after this time, date or duration ago"),
   option("--until <time>", "only runs started before it"),

@@ -85,6 +85,7 @@ export const STEPPING_IN = {
   "reject <run> [task]": ["say no to an approval", ...ANSWER],
   "signal [run] [name] [json]": [
     "send a signal to a run, or with a filter in place of the run, to all that match",
+    withoutVariable(option("--once <key>", "pass over a run that has had this signal with this key", nonEmpty)),
     COUNT_ONLY,
     ...BY_FILTER,
     ...CLIENT,

@@ -15,7 +15,7 @@ import { deliverSignal } from "../verbs/signal.ts";
 const NO_ITEM = -1;
 
 export function control(step: ControlContext, command: Command, tasks: Body["tasks"]): void {
-  if (command.op === "signal") deliverSignal(step, command.name, command.data);
+  if (command.op === "signal") deliverSignal(step, command);
   else if (command.op === "answer") takeAnswer(step, command.attempt, command.answer);
   else if (command.op === "excuse") {
     const failed = step.attempt(command.attempt);

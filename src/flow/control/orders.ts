@@ -89,10 +89,10 @@ export function excuseCommand(failed: Attempt, resolved: Resolution, output: Jso
   return { op: "excuse", attempt: failed.seq, resolved, output };
 }
 
-export function signalOrder(name: string, data: Json): Change {
+export function signalOrder(name: string, data: Json, once?: string): Change {
   const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
   const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
-  const command: Command = { op: "signal", name, data };
+  const command: Command = { op: "signal", name, data, once };
   return { event: { type: "control", command }, intervention: { action: "signaled", note: name }, ifIgnored };
 }
 

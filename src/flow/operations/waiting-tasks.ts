@@ -5,6 +5,7 @@ import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import type { Decide } from "../../runtime/change.ts";
+import { digestOf } from "../../runtime/digest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../../service/needs.ts";
@@ -24,6 +25,7 @@ import { JSON_OBJECT, JSON_VALUE, NOTE, TEXTS } from "../../service/shapes.ts";
 import { answerCommand, signalOrder } from "../control/orders.ts";
 import { isFlowGraph } from "../model.ts";
 import { approvalRequest, isApproval } from "../verbs/approval.ts";
+import { signalsTakenOnce } from "../verbs/signal.ts";
 
 const ANSWER = ONE_RUN.extend({
   task: TASK.optional(),
@@ -32,7 +34,11 @@ const ANSWER = ONE_RUN.extend({
   fields: JSON_OBJECT.optional(),
   textFields: TEXTS.optional(),
 });
-const SIGNAL = z.strictObject({ name: z.string().min(1).max(1000), data: JSON_VALUE.optional() });
+const SIGNAL = z.strictObject({
+  name: z.string().min(1).max(1000),
+  data: JSON_VALUE.optional(),
+  once: z.string().min(1).max(1000).optional().describe("A run takes only one signal of this name with this key"),
+});
 
 export const approveTask = answering(true, "Says yes to an approval");
 export const rejectTask = answering(false, "Says no to an approval");
@@ -55,12 +61,14 @@ export const signalRuns = operation(
     ),
 );
 
-function signaling({ name, data = {} }: z.output<typeof SIGNAL>): Decide {
+function signaling({ name, data = {}, once }: z.output<typeof SIGNAL>): Decide {
+  const digest = once && digestOf(JSON.stringify([name, once])).slice(0, 16);
   return (live) => {
+    if (digest && signalsTakenOnce(live.run.head).includes(digest)) return undefined;
     demandGoing(live);
     if (!isFlowGraph(live.graph))
       throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
-    return signalOrder(name, data);
+    return signalOrder(name, data, digest);
   };
 }
 

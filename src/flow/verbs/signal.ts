@@ -10,11 +10,18 @@ import type { Verb } from "./verb.ts";
 /** They are stored with the run's head, which every change to it writes again. */
 export const MAX_KEPT_SIGNALS = 100;
 
+const REMEMBERED_SIGNALS = 20;
+
 type Signal = { name: string; data: Json };
 
 /** The signals that came before a task waited for them, oldest first. */
 export function keptSignals(head: RunHead): Signal[] {
   return (head.extra.signals ?? []) as Signal[];
+}
+
+/** The `once` of the last signals that had one. */
+export function signalsTakenOnce(head: RunHead): string[] {
+  return (head.extra.signalsOnce ?? []) as string[];
 }
 
 const AWAITED = new KindState<{ signal?: string }>({});
@@ -30,18 +37,17 @@ export function awaitedSignal(attempt: Attempt): string | undefined {
 }
 
 /** One signal ends one wait: the oldest, or else the next to come. With no room to keep it, nothing changes. */
-export function deliverSignal(step: StepContext, name: string, data: Json): void {
+export function deliverSignal(step: StepContext, { name, data, once }: Signal & { once?: string }): void {
   if (hasEnded(step.head.status)) return;
   const [waiting] = step
     .allHolders()
     .filter((attempt) => awaitedSignal(attempt) === name)
     .sort((a, b) => a.seq - b.seq);
+  const kept = [...keptSignals(step.head), { name, data }];
+  if (!waiting && (kept.length > MAX_KEPT_SIGNALS || payloadProblem("The signals", kept, step.limits))) return;
+  if (once) step.setExtra({ signalsOnce: [...signalsTakenOnce(step.head), once].slice(-REMEMBERED_SIGNALS) });
   if (waiting) step.stop(waiting, { status: "succeeded", output: data });
-  else {
-    const kept = [...keptSignals(step.head), { name, data }];
-    if (kept.length <= MAX_KEPT_SIGNALS && !payloadProblem("The signals", kept, step.limits))
-      step.setExtra({ signals: kept });
-  }
+  else step.setExtra({ signals: kept });
 }
 
 export const signal: Verb = {

@@ -59,7 +59,7 @@ export function runCalls(connection: Connection): RunCalls {
     resolve: (run, task, how) => change("POST /v1/runs/:id/resolve", run, { ...how, task }),
     approve: (run, options) => change("POST /v1/runs/:id/approve", run, options),
     reject: (run, options) => change("POST /v1/runs/:id/reject", run, options),
-    signal: (run, name, data) => change("POST /v1/runs/:id/signal", run, { name, data }),
+    signal: (run, name, data, options) => change("POST /v1/runs/:id/signal", run, { ...options, name, data }),
     erase: (run, options) => on("POST /v1/runs/:id/erase", run, options),
 
     cancelMatching: (filter, options) => changeAll("POST /v1/runs/cancel", filter, options),

@@ -26,8 +26,11 @@ export const acknowledgeRuns = operation(
     answer: CHANGED_PAGE,
   },
   (parts, caller, request) =>
-    changeMatching(parts, conditionOf({ acknowledged: false, ...request }, caller), request, (id) =>
-      changeOrCheck(parts, caller, id, acknowledging(caller.name), request),
+    changeMatching(
+      parts,
+      conditionOf({ ...request, acknowledged: request.acknowledged ?? false }, caller),
+      request,
+      (id) => changeOrCheck(parts, caller, id, acknowledging(caller.name), request),
     ),
 );
 
