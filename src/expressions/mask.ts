@@ -305,3 +305,8 @@ export function maskOf(masks: readonly string[] | undefined): Mask {
   ofList.set(masks, mask);
   return mask;
 }
+
+/** For text that everyone sees, such as a key. A short secret may well be in it by chance. */
+export function holdsLongSecret(text: string, secrets: readonly string[] = []): boolean {
+  return maskOf(secrets.filter(({ length }) => length >= LONG)).text(text) !== text;
+}

@@ -56,6 +56,13 @@ export function writtenBy(template: Template, write: (value: string) => string):
   return { ...template, evaluate: (lookup, clock, limits) => splice(template.parts, lookup, clock, limits, write) };
 }
 
+/** The template's fixed texts and its expressions' values, in order. Throws an EvaluationError. */
+export function valuesOf({ parts }: Template, lookup: Lookup, clock: Clock, limits: Limits): Json[] {
+  return parts.map((part, index) =>
+    typeof part === "string" ? part : fill(part, lookup, { ...clock, seed: clock.seed + index }, limits),
+  );
+}
+
 function split(text: string): Template["parts"] {
   const parts: Template["parts"] = [];
   let position = 0;

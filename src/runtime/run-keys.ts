@@ -3,14 +3,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Launch, RunHead } from "../engine/run.ts";
 import { member } from "../expressions/json.ts";
-import { maskOf } from "../expressions/mask.ts";
-import { LONG } from "../expressions/secret-forms.ts";
+import { holdsLongSecret } from "../expressions/mask.ts";
 import { Refusal } from "./refusal.ts";
 
-/** A firing has started nothing, since a run with its key and inputs is going. */
+/** A start is refused, since a run with its key is going. That `run` is named unless the start differs from it. */
 export class KeyInUse extends Refusal {
-  constructor(readonly run: string) {
-    super("conflict", `${inUse(run)}.`);
+  readonly run?: string;
+
+  constructor(holder: string, difference?: string) {
+    super("conflict", `${inUse(holder)}${difference ?? ""}.`);
+    if (difference === undefined) this.run = holder;
   }
 }
 
@@ -25,7 +27,7 @@ function inUse(run: string): string {
 /** Refuses a start that cannot be given the run which is going with its key. */
 export function demandJoinable({ id, input }: RunHead, launch: Launch): void {
   const refuse = (why: string): never => {
-    throw new Refusal("conflict", `${inUse(id)}${why}.`);
+    throw new KeyInUse(id, why);
   };
   const names = new Set([...Object.keys(launch.input), ...Object.keys(input)]);
   const other = [...names].find((name) => !isDeepStrictEqual(member(input, name), member(launch.input, name)));
@@ -34,8 +36,8 @@ export function demandJoinable({ id, input }: RunHead, launch: Launch): void {
   if (launch.awaitedBy) refuse(". A call from another namespace waits only for a run that it has started");
 }
 
-/** Whoever guessed such a key could tell from finding its run. A short secret may well be in a key by chance. */
+/** Whoever guessed such a key could tell from finding its run. */
 export function demandOpenKey({ flow, key }: Launch, secrets: readonly string[]): void {
-  if (key !== undefined && maskOf(secrets.filter(({ length }) => length >= LONG)).text(key) !== key)
+  if (key !== undefined && holdsLongSecret(key, secrets))
     throw new Refusal("invalid", `Everyone can see the key of a run of "${flow}", so it must not hold a secret.`);
 }

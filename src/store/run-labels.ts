@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { hasEnded, type RunHead, type RunStatus } from "../engine/run.ts";
-import { maskOf } from "../expressions/mask.ts";
+import { holdsLongSecret, maskOf } from "../expressions/mask.ts";
 import type { Connection, SqlValue, Table } from "./database.ts";
 import { keyIn } from "./rows.ts";
 import type { RunChanges } from "./run-records.ts";
@@ -49,24 +49,24 @@ export async function findKeyedRun(
   return { id, status };
 }
 
-/** A run's key and labels never change. But a label leaves the index if it turns out to hold a secret. */
+/** A run's key and labels never change. But one leaves the index if it turns out to hold a secret. */
 export async function indexLabels(sql: Connection, changes: RunChanges[]): Promise<void> {
   const rows: SqlValue[][] = [];
   for (const { version, head } of changes) {
-    const { id, namespace, flow, key, labels, masks } = head.after;
-    if (version === 1) {
-      if (key !== undefined) rows.push([keyName(namespace, flow, key), id]);
-      if (labels) rows.push(...hashesOf(head.after, "shown").map((hash) => [hash, id]));
-    } else if (labels && masks && masks.length !== head.before?.masks?.length) {
+    const { id, masks } = head.after;
+    if (version === 1) for (const hash of hashesOf(head.after, "shown")) rows.push([hash, id]);
+    else if (masks && masks.length !== head.before?.masks?.length)
       for (const hash of hashesOf(head.after, "masked"))
         await sql.execute("DELETE FROM run_labels WHERE label = ? AND run_id = ?", hash, id);
-    }
   }
   if (rows.length > 0) await sql.upsert(RUN_LABELS, rows, true);
 }
 
-function hashesOf({ namespace, labels = {}, masks }: RunHead, which: "shown" | "masked"): string[] {
-  return Object.entries(labels)
+function hashesOf({ namespace, flow, key, labels = {}, masks }: RunHead, which: "shown" | "masked"): string[] {
+  const hashes = Object.entries(labels)
     .filter(([, value]) => (maskOf(masks).text(value) === value) === (which === "shown"))
     .map(([name, value]) => labelHash(namespace, name, value));
+  if (key !== undefined && holdsLongSecret(key, masks) === (which === "masked"))
+    hashes.push(keyName(namespace, flow, key));
+  return hashes;
 }

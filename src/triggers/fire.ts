@@ -36,10 +36,15 @@ interface Shot extends Pick<Firing, "dueAt" | "subject" | "key"> {
   launch(): Promise<Launch>;
   /** Is given the row under its lock, and what came of the firing. */
   change(row: Trigger | undefined, firing: Firing): TriggerChange<Trigger>;
+  /** May commit the skip in its own way, if a run that is going has the flow's key. */
+  ifKeyInUse?(skip: Firing): Promise<Firing> | undefined;
 }
 
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
-export async function fire(needs: TriggerNeeds, { trigger, launch, change, ...about }: Shot): Promise<Firing> {
+export async function fire(
+  needs: TriggerNeeds,
+  { trigger, launch, change, ifKeyInUse, ...about }: Shot,
+): Promise<Firing> {
   const { runs } = needs.in(trigger.namespace);
   const facts = { at: needs.clock.now(), ...about };
   const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
@@ -58,6 +63,8 @@ export async function fire(needs: TriggerNeeds, { trigger, launch, change, ...ab
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
         : { ...facts, outcome, reason: error.message, ...(error instanceof KeyInUse && { run: error.run }) };
+    const kept = error instanceof KeyInUse && ifKeyInUse?.(firing);
+    if (kept) return kept;
     await runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
   }

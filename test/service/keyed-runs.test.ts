@@ -4,11 +4,11 @@ import { calling, keyedRunsOn, ORDER, serveOrders, signed } from "./keyed-runs.t
 keyedRunsOn(async () => undefined);
 
 test.each([
-  [null, "north", "The key, ${{ inputs.order }}, must be text or a number, but is null."],
-  [[1], "north", "The key, ${{ inputs.order }}, must be text or a number, but is a list."],
+  [null, "north", "The key, ${{ inputs.order }}, must be made of text and numbers, but got null."],
+  [[1], "north", "The key, ${{ inputs.order }}, must be made of text and numbers, but got a list."],
   [" ", "north", "The key, ${{ inputs.order }}, must not be empty."],
   ["x".repeat(201), "north", "The key, ${{ inputs.order }}, has 201 characters, and may have at most 200."],
-  [1, "", 'The label "shop", ${{ inputs.shop }}, must not be empty.'],
+  [1, {}, 'The label "shop", ${{ inputs.shop }}, must be made of text and numbers, but got a map.'],
 ])("a start is refused for a key or label that is no short text (%#)", async (order, shop, message) => {
   expect(await (await serveOrders()).order(order, shop)).toMatchObject({ status: 400, body: { message } });
 });
@@ -26,6 +26,14 @@ test.each([
   const source = `inputs: { order: {} }\n${line}\ntasks: { a: { signal: go } }`;
   const { status, body } = await request("POST", "/v1/flows", { file: "bad.yaml", source });
   expect([status, body.message]).toEqual([400, expect.stringContaining(complaint)]);
+});
+
+test("a null inside a longer key refuses the start, and an empty label is left out", async () => {
+  const { save, order, request } = await serveOrders();
+  await save("order", ORDER.replace("key: ", "key: c-").replace("{ default: north }", "{ default: null }"));
+  expect(await order(null)).toMatchObject({ status: 400, body: { message: expect.stringContaining("got null") } });
+  for (const shop of [undefined, ""]) expect((await order(`n${shop}`, shop)).body.labels).toEqual({ team: "sales" });
+  expect((await request("POST", "/v1/runs", '{"flow": "order", "input": {"order": 7.0}}')).body.key).toBe("c-7");
 });
 
 test("a start with once keeps the run that it was given", async () => {
@@ -46,7 +54,7 @@ test("a run keeps its key and labels in a version that has others", async () => 
   expect((await act("order/1", "signal", { name: "paid" })).body).toMatchObject({ id, version: 2, key: "1" });
 });
 
-test("a called run's undos fail while another has its key", async () => {
+test("a called run's undos fail while another has its key, and can be retried once it is free", async () => {
   const { save, start, work, act, get, until, childOf } = await serveOrders();
   const triggers = "triggers: { m: { manual: {} }, c: { workflow: {} } }";
   await save("book", `key: one\n${triggers}\ntasks: { a: { worker: book, undo: { back: { worker: unbook } } } }`);
@@ -60,6 +68,15 @@ test("a called run's undos fail while another has its key", async () => {
   await until(trip);
   expect((await get(trip)).error).toContain(`The run ${other} has the same key`);
   expect((await get(child)).attempts).toMatchObject([{ task: "a" }]);
+  await act(trip, "retry", { undo: true });
+  await until(trip);
+  expect(await get(trip)).toMatchObject({ status: "canceled", hasUndosLeft: true });
+  await act(other, "cancel", { force: true });
+  expect((await act(trip, "retry", { undo: true })).status).toBe(200);
+  await work("unbook");
+  await until(trip);
+  expect((await get(trip)).hasUndosLeft).toBeUndefined();
+  expect((await get(child)).attempts).toMatchObject([{ undo: "done" }, { task: "back", status: "succeeded" }]);
 });
 
 test("a rerun is a start like any other", async () => {
@@ -94,10 +111,69 @@ test("a firing is skipped, and a webhook's sender learns whether its event was t
   expect((await send({ order: 1, shop: "south" }, "b")).status).toBe(409);
   expect((await send({ order: null, shop: "south" }, "c")).status).toBe(400);
   expect((await call("GET", "/v1/triggers/order/hook")).record).toMatchObject([
-    { outcome: "failed", reason: expect.stringContaining("is null") },
+    { outcome: "failed", reason: expect.stringContaining("got null") },
     { outcome: "skipped", reason: expect.stringContaining('another value for the input "shop"') },
-    { outcome: "skipped", run: id, reason: `The run ${id} has the same key and is still going.` },
+    { outcome: "skipped", run: id, reason: `The run ${id} has the same key and is still going.`, canFireAgain: false },
   ]);
+});
+
+test("events that meet a key in use can each be fired again, and a rerun sees the same event", async () => {
+  const { order, request, call, act, get, save } = await serveOrders();
+  await save("order", `${ORDER}\noutputs: { fired: "\${{ trigger }}" }`);
+  await order(1);
+  const send = (body) => request("POST", "/v1/hooks/order/hook", body, signed(body, body.shop));
+  const answers = await Promise.all(["south", "east", "west"].map((shop) => send({ order: 1, shop })));
+  expect(answers.map(({ status }) => status)).toEqual([409, 409, 409]);
+  const missed = async () => (await call("GET", "/v1/triggers/order/hook")).record.filter((each) => each.canFireAgain);
+  await call("POST", "/v1/triggers/order/hook/fire", { entry: (await missed())[0].entry });
+  expect(await missed()).toHaveLength(3);
+  for (const { entry, subject } of await missed()) {
+    await act("order/1", "signal", { name: "paid" });
+    await call("POST", "/v1/triggers/order/hook/fire", { entry });
+    expect(await get("order/1")).toMatchObject({ status: "running", input: { shop: subject } });
+  }
+  expect(await missed()).toEqual([]);
+
+  const { id, output } = (await act("order/1", "signal", { name: "paid" })).body;
+  expect(output.fired).toMatchObject({ body: { order: 1 }, delivery: output.fired.body.shop });
+  await act(id, "rerun", { input: { order: 2 } });
+  expect((await act("order/2", "signal", { name: "paid" })).body).toMatchObject({
+    trigger: "hook",
+    rerunOf: id,
+    output,
+  });
+});
+
+test("a key that becomes secret confirms no guess, and still lets one run go", async () => {
+  const { save, start, work, until, ids, call, request, path, get } = await serveOrders();
+  const token = "tok-4f9a81c2d7e3";
+  await save(
+    "f",
+    "key: ${{ inputs.k }}\ninputs: { k: {} }\ntasks: { t: { worker: vault, secret: true }, w: { signal: go } }",
+  );
+  const viewer = await call("POST", "/v1/keys", { name: "viewer", roles: ["viewer"] });
+  const ask = () => request("GET", path(`f/${token}`), undefined, { authorization: `Bearer ${viewer.key}` });
+  const id = await start("f", { k: token });
+  expect([(await ask()).status, await ids(`text=f/${token}`)]).toEqual([200, [id]]);
+  await work("vault", { token });
+  await until(id, 2);
+  expect([(await ask()).status, await ids(`text=f/${token}`)]).toEqual([404, []]);
+  expect(await get(`f/${token}`)).toMatchObject({ id, key: "***" });
+  expect(await start("f", { k: token })).toBe(id);
+});
+
+test("a signal that is repeated with its once reaches each run once", async () => {
+  const { save, start, call, get, act } = await serveOrders();
+  await save("gates", "tasks: { a: { signal: go }, b: { signal: go }, c: { signal: end } }");
+  const runs = [await start("gates"), await start("gates")];
+  const send = (more) => call("POST", "/v1/runs/signal", { flow: "gates", name: "go", once: "monday", ...more });
+  const waits = () => Promise.all(runs.map(async (id) => (await get(id)).attempts.at(-1).task));
+  await send({ limit: 1 });
+  expect((await send({})).runs).toMatchObject([{ refused: null }, { refused: null }]);
+  expect((await act(runs[0], "signal", { name: "go", once: "monday" })).status).toBe(200);
+  expect(await waits()).toEqual(["b", "b"]);
+  await send({ once: "tuesday" });
+  expect(await waits()).toEqual(["c", "c"]);
 });
 
 test("a call waits for the run that has its key, and leaves it alone when canceled", async () => {

@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { FileSearch } from "../../src/tasks/files/search.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
-import { INSTANT, openRig } from "./rig.ts";
+import { ENDLESS, INSTANT, openRig } from "./rig.ts";
 
 const folderOf = (names) => tempFolder(Object.fromEntries(names.map((name) => [name, ""])));
 
@@ -131,4 +131,14 @@ test("a trigger that was stored when the extension's case counted does not begin
   await rig.apply("f", source);
   writeFiles(folder, { "in/a.csv": "", "in/b.CSV": "" });
   await until(["a.csv: null", "b.CSV: Its extension is in another case than the trigger's"]);
+});
+
+test("a file that comes while its key is in use can be fired again", async () => {
+  const { folder, rig, poll } = await watching(["in/a.csv", "in/b.csv"]);
+  const trigger = `{ file: { path: "${folder}/in/*.csv", stable: 2s }, input: { name: "\${{ trigger.file.name }}" } }`;
+  await rig.apply("f", `key: load\ninputs: { name: {} }\ntriggers: { t: ${trigger} }\n${ENDLESS}`);
+  await poll(() => rig.record("f/t")).toMatchObject([{ outcome: "started" }, { canFireAgain: true }]);
+  await rig.cancel((await rig.runs("f"))[0]);
+  await rig.request("POST", "/v1/triggers/f/t/fire", { entry: (await rig.record("f/t"))[1].entry });
+  expect((await rig.runs("f")).map(({ input }) => input.name).sort()).toEqual(["a.csv", "b.csv"]);
 });

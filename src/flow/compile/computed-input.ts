@@ -1,8 +1,8 @@
 import { type Expression, ExpressionSyntaxError } from "../../expressions/expression.ts";
-import type { Json, JsonObject } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
-import { EvaluationError, type Template } from "../../expressions/template.ts";
+import { EvaluationError, type Template, valuesOf } from "../../expressions/template.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import type { Code } from "../values/code.ts";
@@ -10,7 +10,7 @@ import { TRIGGER_MEMBERS } from "../values/fired.ts";
 import { InputError } from "../values/inputs.ts";
 import { lookupIn } from "../values/sealing.ts";
 import { noteSetting } from "../values/settings.ts";
-import { reportSyntax } from "../values/values.ts";
+import { canonical, reportSyntax } from "../values/values.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
 export type ComputeInput = (
@@ -51,6 +51,15 @@ export class ComputedInputs {
       return (...given) => Object.fromEntries(parts.map(({ key, compute }) => [key, compute(...given)]));
     }
     return this.evaluator(field, this.code.template);
+  }
+
+  /** For a key or label. It gives text, or else the null, list or map that an expression in it gave. */
+  compileText(field: Field): ComputeInput {
+    if (!field.hasTemplate || field.form !== "scalar") return () => field.text;
+    return this.evaluator(field, (text): Template => {
+      const template = this.code.template(text);
+      return { ...template, evaluate: (...given) => joined(valuesOf(template, ...given)) };
+    });
   }
 
   /** For a field that is JavaScript as it stands. */
@@ -96,4 +105,12 @@ export class ComputedInputs {
       return undefined;
     }
   }
+}
+
+/** The number 1042 and the text "1042" are written alike. A null is not written, since unrelated runs would share "c-null". */
+export function joined(values: Json[]): Json {
+  const other = values.find((value) => value === null || Array.isArray(value) || isObject(value));
+  return other !== undefined
+    ? other
+    : values.map((value) => (typeof value === "string" ? value : canonical(value))).join("");
 }

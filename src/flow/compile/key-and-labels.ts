@@ -1,9 +1,8 @@
 import type { Launch } from "../../engine/run.ts";
-import { isObject, type Json } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
 import { about, mapOf, matching, type Shape, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
 import { InputError } from "../values/inputs.ts";
-import { canonical } from "../values/values.ts";
 import type { ComputedInputs, ComputeInput } from "./computed-input.ts";
 
 const MAX_LENGTH = 200;
@@ -26,41 +25,41 @@ export function readKeyAndLabels(root: Field, computed: ComputedInputs): NameRun
   const [keyField, section] = [root.get("key"), root.get("labels")];
   const key = keyField && readText("The key", keyField, computed);
   const labels = (section?.pairs() ?? []).map(
-    ([name, field]) => [name, readText(`The label "${name}"`, field, computed)] as const,
+    ([name, field]) => [name, readText(`The label "${name}"`, field, computed, true)] as const,
   );
   if (labels.length > MAX_LABELS) section?.report("limit", `A flow may have at most ${MAX_LABELS} labels.`);
   if (!key && labels.length === 0) return undefined;
-  return (...given) => ({
-    ...(key && { key: key(...given) }),
-    ...(labels.length > 0 && { labels: Object.fromEntries(labels.map(([name, text]) => [name, text(...given)])) }),
-  });
-}
-
-function readText(noun: string, field: Field, computed: ComputedInputs): (...given: Given) => string {
-  if (!field.hasTemplate || field.form !== "scalar") {
-    const { text } = field;
-    const problem = !field.isRejected && problemOf(text);
-    if (problem) field.report("value.invalid", `${noun} ${problem}.`);
-    return () => text;
-  }
-  const compute = computed.compile(field);
   return (...given) => {
-    const value = compute(...given);
-    // The number 1042 and the text "1042" are written alike in FLOW/KEY.
-    const text = typeof value === "string" ? value : canonical(value);
-    const problem = kindProblemOf(value) ?? problemOf(text);
-    if (problem) throw new InputError(`${noun}, ${field.text.trim()}, ${problem}.`);
-    return text;
+    const texts = labels.flatMap(([name, read]) => {
+      const text = read(...given);
+      return text === undefined ? [] : [[name, text]];
+    });
+    return { ...(key && { key: key(...given) }), ...(texts.length > 0 && { labels: Object.fromEntries(texts) }) };
   };
 }
 
-function kindProblemOf(value: Json): string | undefined {
-  const kind = value === null ? "null" : Array.isArray(value) ? "a list" : isObject(value) && "a map";
-  return kind ? `must be text or a number, but is ${kind}` : undefined;
+function readText(
+  noun: string,
+  field: Field,
+  computed: ComputedInputs,
+  isOptional = false,
+): (...given: Given) => string | undefined {
+  const fixedProblem = !field.hasTemplate && !field.isRejected && problemOf(field.text);
+  if (fixedProblem) field.report("value.invalid", `${noun} ${fixedProblem}.`);
+  const compute = computed.compileText(field);
+  return (...given) => {
+    const value = compute(...given);
+    if (isOptional && (value === null || (typeof value === "string" && value.trim() === ""))) return undefined;
+    const problem = problemOf(value);
+    if (problem) throw new InputError(`${noun}, ${field.text.trim()}, ${problem}.`);
+    return value as string;
+  };
 }
 
-function problemOf(text: string): string | undefined {
-  if (text.trim() === "") return "must not be empty";
-  if (text.length > MAX_LENGTH) return `has ${text.length} characters, and may have at most ${MAX_LENGTH}`;
+function problemOf(value: Json): string | undefined {
+  if (typeof value !== "string")
+    return `must be made of text and numbers, but got ${value === null ? "null" : Array.isArray(value) ? "a list" : "a map"}`;
+  if (value.trim() === "") return "must not be empty";
+  if (value.length > MAX_LENGTH) return `has ${value.length} characters, and may have at most ${MAX_LENGTH}`;
   return undefined;
 }

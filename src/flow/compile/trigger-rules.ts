@@ -1,10 +1,9 @@
 // The expressions by which a trigger filters, matches, debounces and addresses its events.
-import { isObject, type Json } from "../../expressions/json.ts";
 import { EXPRESSIONS, type RuleExpression } from "../../triggers/events/rules.ts";
 import type { Field } from "../read/field.ts";
 import { InputError } from "../values/inputs.ts";
-import { canonical, isTemplated, show } from "../values/values.ts";
-import type { ComputedInputs, ComputeInput } from "./computed-input.ts";
+import { isTemplated, show } from "../values/values.ts";
+import { type ComputedInputs, type ComputeInput, joined } from "./computed-input.ts";
 
 /** It throws an InputError, and gives nothing for an expression that the trigger does not have. */
 export type EvaluateRule = (rule: RuleExpression, ...given: Parameters<ComputeInput>) => string | boolean | undefined;
@@ -17,23 +16,16 @@ export function compileRules(trigger: Field | undefined, inputs: ComputedInputs)
     const isBare = rule === "if" || (rule === "workflow.match" && !isTemplated(field));
     if (!isBare && /^trigger[.[]/.test(field.text) && !isTemplated(field))
       field.report("value.invalid", `This would be the same text for every event. Write "\${{ ${field.text} }}".`);
-    const compute = isBare ? inputs.compileBare(field) : isTemplated(field) ? inputs.compile(field) : () => field.text;
+    const compute = isBare ? inputs.compileBare(field) : inputs.compileText(field);
     compiled.set(rule, [field, compute]);
   }
   if (compiled.size === 0) return undefined;
   return (rule, ...given) => {
     const [field, compute] = compiled.get(rule) ?? [];
     if (!field || !compute) return undefined;
-    const value = compute(...given);
-    const result = rule !== "if" ? textOf(value) : typeof value === "boolean" ? value : undefined;
-    if (result !== undefined) return result;
+    const value = rule === "if" ? compute(...given) : joined([compute(...given)]);
+    if (typeof value === "boolean" || (rule !== "if" && typeof value === "string" && value !== "")) return value;
     const expected = rule === "if" ? "true or false" : "text or a number";
     throw new InputError(field.error(`"${rule}" must give ${expected}, but gave ${show(value)}`, 0).message);
   };
-}
-
-/** As a flow's `key` is written, so that the number 1042 finds the run with the key "1042". */
-function textOf(value: Json): string | undefined {
-  if (value === null || Array.isArray(value) || isObject(value)) return undefined;
-  return (typeof value === "string" ? value : canonical(value)) || undefined;
 }

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { demand, demandReach, may, type Power, type Principal, reachCondition } from "../../access/principal.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
+import { holdsLongSecret } from "../../expressions/mask.ts";
 import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
@@ -129,11 +130,15 @@ export function splitKeyed(text: string): [flow: string, key: string] | undefine
 }
 
 /** Reach comes first, so that nobody learns which keys the runs of another's flow have. */
-async function findByKey({ store }: RunParts, caller: Principal, flow: string, key: string): Promise<string> {
+async function findByKey(parts: RunParts, caller: Principal, flow: string, key: string): Promise<string> {
   if (!caller.hasKey) throw new Refusal("unauthorized", "This run needs a key.");
   demandReach(caller, "flows", flow);
   const missing = `There is no run of ${JSON.stringify(flow)} with the key ${JSON.stringify(key)}.`;
-  return (await store.keyedRun(flow, key))?.id ?? refuseMissing(key, missing);
+  const { id } = (await parts.store.keyedRun(flow, key)) ?? refuseMissing(key, missing);
+  // A key may become secret, and then must confirm no guess. Whoever may start a run with it would find out anyway.
+  const isSecret = ({ run }: RunSnapshot): boolean => holdsLongSecret(key, run.head.masks);
+  if (!may(caller, "operate") && (await readExistingRun(parts, id, isSecret, missing))) refuseMissing(key, missing);
+  return id;
 }
 
 async function demandVisible(parts: RunParts, caller: Principal, id: string, missing?: string): Promise<void> {

@@ -7,6 +7,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Firing } from "../../store/firing.ts";
 import type { KeptEvent } from "../../store/kept-events.ts";
 import { fire, firingDialect, launchFor, Overtaken } from "../fire.ts";
+import { kindOf } from "../table.ts";
 import type { Trigger } from "../trigger.ts";
 import { type Event, Handling, shownKey } from "./handling.ts";
 
@@ -45,6 +46,8 @@ function start(handling: Handling, event: Event): Promise<Firing> {
     key,
     launch: () => launchFor(needs, trigger, event),
     change: (row, firing) => handling.change(row, firing, wasKept && firing.outcome !== "started" ? event : undefined),
+    // The run that has the key never sees this event. Only a sender who is answered with that run has what it asked for.
+    ifKeyInUse: (skip) => (skip.run && kindOf(trigger)?.receive ? undefined : handling.record(skip, event)),
   });
 }
 

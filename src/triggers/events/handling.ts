@@ -147,7 +147,11 @@ export class Handling {
   change(locked: Trigger | undefined, firing: Firing | undefined, missed?: Event): TriggerChange<Trigger> {
     const { row, ...more } = this.accept(locked);
     const put = [...this.events.put];
-    if (missed && firing) put.push(this.missed(missed, firing));
+    if (missed && firing) {
+      // It is stored under the number of its entry.
+      unchanged(this.trigger, locked);
+      put.push(this.missed(missed, firing));
+    }
     // A sender may try again with what was turned away.
     if (this.id !== undefined && firing?.outcome !== "failed" && (firing?.outcome !== "skipped" || missed)) {
       const seen = { stage: "seen", key: digestOf(this.id), n: 0, dueAt: this.nowMs + ID_KEPT_MS } as const;
