@@ -1,7 +1,6 @@
 import { formatDuration } from "../expressions/duration.ts";
 import { isObject } from "../expressions/json.ts";
 import type { AttemptJson, RunJson, RunSummary } from "../service/runs/run-json.ts";
-import { UNDO_WORDS } from "../service/runs/undo-words.ts";
 import { attemptName, describeItems, outline } from "./attempt-rows.ts";
 import { jsonText, oneLine } from "./output.ts";
 
@@ -105,6 +104,8 @@ export function describeAttempt(attempt: AttemptJson): string {
 function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {
   return `${stage === "held" ? "holds" : "waits for"} the lock ${name}`;
 }
+
+const UNDO_WORDS = { going: "being undone", done: "undone", failed: "its undo failed", skipped: "undo skipped" };
 
 /** What an attempt has or waits for, beside a queue or a time. */
 export function circumstances(attempt: AttemptJson): string[] {

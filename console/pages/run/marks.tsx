@@ -2,7 +2,6 @@ import type { ReactNode } from "react";
 import { triggerNodeId } from "../../../src/catalog/diagram.ts";
 import { formatDuration } from "../../../src/expressions/duration.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
-import { UNDO_WORDS } from "../../../src/service/runs/undo-words.ts";
 import type { NodeMark } from "../../graph/parts.tsx";
 import { Status, type StatusName, toneOf } from "../../ui/status.tsx";
 import { Took } from "../../ui/time.tsx";
@@ -79,7 +78,7 @@ function markOf(picture: Picture, rows: Row[], atMs: number | undefined): NodeMa
 
 function asideOf(picture: Picture, row: Row, atMs: number | undefined): ReactNode {
   const { items, retries, began, ended = atMs } = row;
-  if (row.undo && atMs === undefined) return UNDO_WORDS[row.undo];
+  if (row.undone && atMs === undefined) return "undone";
   // Beside "failed", a count of those that have ended would read as if they all had failed.
   if (items?.failed && row.ended !== undefined)
     return `${items.failed.toLocaleString("en")} of ${items.total.toLocaleString("en")} failed`;

@@ -26,6 +26,7 @@ export interface Habits {
 export class Family {
   /** The ids of the members that have not ended, some of which have yet to start. */
   private readonly members = new Set<string>();
+  private readonly ended = new Set<string>();
   private readonly open = new Set<string>();
   /** By run and attempt, the approvals that are being asked or wait their turn. */
   private readonly questions = new Map<string, AbortController>();
@@ -111,8 +112,17 @@ export class Family {
     const prefix = run.head.id === this.root ? "" : `${run.head.flow}/`;
     // An attempt whose token is parked changes once more as that leaves, and only then is it known to be handled.
     const told = changed.filter(({ status, exit }) => !hasEnded(status) || exit !== undefined);
-    const shown = told.map((each) => attemptJson(each, run, graph));
+    const shown = told.filter((each) => this.isNews(run, each)).map((each) => attemptJson(each, run, graph));
     this.progress.update(shown.map((attempt) => ({ name: prefix + attemptName(attempt), attempt })));
+  }
+
+  /** An attempt that has ended changes again as it is undone. */
+  private isNews({ head }: Run, { seq, status }: Attempt): boolean {
+    const id = `${head.id} ${seq}`;
+    if (!hasEnded(status)) this.ended.delete(id);
+    else if (this.ended.has(id)) return false;
+    else if (head.undos) this.ended.add(id);
+    return true;
   }
 
   private failUnserved(run: Run, attempt: Attempt): void {

@@ -30,6 +30,8 @@ export class Progress {
   private readonly open = new Map<string, OpenTask>();
   /** The open attempts that are a large `each`, or are in one. */
   private readonly crowded = new Set<string>();
+  /** Their undos are quiet too. */
+  private readonly quietTasks = new Set<string | undefined>();
 
   constructor(stream: NodeJS.WriteStream) {
     this.screen = new Screen(stream, (columns, rows) => this.footer(columns, rows));
@@ -61,7 +63,8 @@ export class Progress {
 
   private change(name: string, attempt: AttemptJson): string {
     const before = this.open.get(attempt.id);
-    const isQuiet = before?.isQuiet ?? this.crowded.has(attempt.within ?? "");
+    const isQuiet = before?.isQuiet ?? (this.crowded.has(attempt.within ?? "") || this.quietTasks.has(attempt.undoes));
+    if (isQuiet) this.quietTasks.add(attempt.task);
     if (isQuiet || (attempt.items?.total ?? 0) > MAX_ITEMS_SHOWN) this.crowded.add(attempt.id);
     if (hasEnded(attempt.status)) {
       this.open.delete(attempt.id);

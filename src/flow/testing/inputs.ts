@@ -1,5 +1,6 @@
 // What a task was given, as a test sees it.
 import type { Attempt } from "../../engine/run.ts";
+import { isCalledRun } from "../../engine/undo-state.ts";
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { ANYTHING, either, listOf, mapOf } from "../../expressions/shapes.ts";
@@ -79,7 +80,10 @@ function visitsTo(task: Task, live: RunSnapshot): { live: RunSnapshot; attempt: 
   const [{ run }, graph] = [live, live.graph as FlowGraph];
   const visits = run
     .allAttempts()
-    .filter((attempt) => attempt.retries === 0 && !isHalf(attempt) && graph.taskOf(attempt, run) === task)
+    .filter(
+      (attempt) =>
+        attempt.retries === 0 && !isHalf(attempt) && !isCalledRun(attempt) && graph.taskOf(attempt, run) === task,
+    )
     .map((attempt) => ({ attempt, path: itemPathOf(run, graph, attempt) }));
   const order = (one: number[], other: number[]): number =>
     one.map((part, at) => part - (other[at] ?? 0)).find(Boolean) ?? 0;

@@ -173,7 +173,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   });
 }
 
-export function undoStage({ undo, token }: Attempt, run: Run): AttemptJson["undo"] {
+function undoStage({ undo, token }: Attempt, run: Run): AttemptJson["undo"] {
   if (undo?.state !== "owed") return undo?.state;
   const { status } = run.head;
   return (status === "failed" || status === "canceled") && !isCleaningUp(run, token) ? "skipped" : undefined;

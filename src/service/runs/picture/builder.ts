@@ -106,7 +106,7 @@ export class PictureBuilder {
       holds: exit === undefined || undefined,
       retried: exit === "retried" || undefined,
       handled: isHandled(attempt, run, graph) || undefined,
-      undo: attempt.undo?.state === "owed" ? undefined : attempt.undo?.state,
+      undone: attempt.undo?.state === "done" || undefined,
       lost: attempt.cause === "lost" || undefined,
       asks: graph.explainer?.approvalRequest?.(attempt) && true,
       part: idOf(run.attempt(token.parent)) === id || undefined,

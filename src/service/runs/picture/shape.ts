@@ -30,7 +30,7 @@ const ROW = z.object({
   holds: FLAG.describe("Its token is still here"),
   retried: FLAG.describe("Another try has taken its place"),
   handled: FLAG,
-  undo: ATTEMPT.shape.undo,
+  undone: FLAG,
   lost: FLAG,
   asks: FLAG.describe("It is an approval that waits"),
   part: FLAG.describe("It is inside another attempt of the same node, as half of a copy is"),

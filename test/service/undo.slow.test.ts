@@ -1,6 +1,9 @@
 import { expect, test, vi } from "vitest";
 import { openTeams } from "../namespaces/teams.ts";
+import { baton } from "../support/cli.ts";
 import { FakeClock } from "../support/clock.ts";
+import { describeStores, newDatabase } from "../support/databases.ts";
+import { tempFolder } from "../support/folder.ts";
 import { serve } from "./rig.ts";
 
 const step = (name, undo = `{ worker: un_${name} }`) => `${name}: { worker: ${name}, undo: { un_${name}: ${undo} } }`;
@@ -65,38 +68,40 @@ test("a broken undo is fixed by the latest version", async () => {
   expect((await ended(id)).error).toBe("no stock");
 });
 
-test("called runs outlast their retention for as long as a caller may undo them", async () => {
-  const clock = new FakeClock();
-  const { start, work, until, ended, call, runtime } = await open(
-    {
-      leaf: `retention: 1s\n${called(step("a"))}`,
-      child: `retention: 1s\n${called("k: { call: leaf }")}`,
-      job: flow("k: { call: child }", LAST),
-      brief: `retention: 1s\n${flow("s: { set: {} }")}`,
-    },
-    { clock },
-  );
-  const flowsLeft = (...names) =>
-    vi.waitFor(async () => {
-      clock.advance(60_000);
-      await runtime.eraser.round();
-      expect((await call("GET", "/v1/runs")).map(({ flow }) => flow).sort()).toEqual(names);
-    }, 10_000);
-  const id = await start("job");
-  await work("a");
-  await until(id, 2);
-  await start("brief");
-  await flowsLeft("child", "job", "leaf");
-  await work("last", {}, "no stock");
-  await work("un_a");
-  expect((await ended(id)).error).toBe("no stock");
-  await flowsLeft("job");
+describeStores((store) => {
+  test("retention keeps called runs for as long as a caller may undo them", async () => {
+    const clock = new FakeClock();
+    const { start, work, until, ended, call, runtime } = await open(
+      {
+        leaf: `retention: 1s\n${called(step("a"))}`,
+        child: `retention: 1s\n${called("k: { call: leaf }")}`,
+        job: flow("k: { call: child }", LAST),
+        brief: `retention: 1s\n${flow("s: { set: {} }")}`,
+      },
+      { clock, db: store === "SQLite" ? undefined : await newDatabase(store) },
+    );
+    const flowsLeft = (...names) =>
+      vi.waitFor(async () => {
+        clock.advance(60_000);
+        await runtime.eraser.round();
+        expect((await call("GET", "/v1/runs")).map(({ flow }) => flow).sort()).toEqual(names);
+      }, 10_000);
+    const id = await start("job");
+    await work("a");
+    await until(id, 2);
+    await start("brief");
+    await flowsLeft("child", "job", "leaf");
+    await work("last", {}, "no stock");
+    await work("un_a");
+    expect((await ended(id)).error).toBe("no stock");
+    await flowsLeft("job");
 
-  const other = await start("job");
-  await work("a");
-  await work("last");
-  await ended(other);
-  await flowsLeft("job", "job");
+    const other = await start("job");
+    await work("a");
+    await work("last");
+    await ended(other);
+    await flowsLeft("job", "job");
+  });
 });
 
 test("a call to another namespace is undone there, and its secrets stay there", async () => {
@@ -112,4 +117,17 @@ tasks: { a: { set: {}, undo: { un_a: { script: "throw new Error('bad ' + secrets
   expect(error).toMatch(/^no stock; The undo "un_a" of "a" failed: .*bad .*\(in the run that "k" called\)$/s);
   expect(error).not.toContain("blue-pin-value");
   expect((await blue("GET", "/v1/runs")).body).toMatchObject([{ status: "canceled", hasUndosLeft: true }]);
+});
+
+test("baton run tells each attempt's end once, and a large each's undos by their counts", async () => {
+  const item = "a: { set: {}, undo: { un_a: { set: {} } } }";
+  const cwd = tempFolder({
+    "job.yaml": flow(
+      "first: { set: {}, undo: { back: { set: {} } } }",
+      `e: { each: { in: [${Array(30).fill(0)}], ${flow(item)} } }`,
+      "last: { fail: no stock }",
+    ),
+  });
+  const { stdout, stderr } = await baton(["run", "job.yaml"], { cwd });
+  expect(`${stdout}${stderr}`.match(/^\S+(?= succeeded)/gm)).toEqual(["first", "e", "back"]);
 });
