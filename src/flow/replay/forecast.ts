@@ -83,8 +83,7 @@ async function readRecording({ runs, store, clock }: FlowNeeds, id: string): Pro
     copy.apply({ head: undefined, attempts: run.allAttempts() });
     return { copy, version: loaded.version, readAt: clock.now() };
   });
-  // The delivery of an alert goes under its flow's name, but has a text of its own.
-  if (!found || found.copy.head.extra.turn !== undefined) return undefined;
+  if (!found) return undefined;
   return new Recording(found.copy, await store.readJournal(id, found.version), found.readAt);
 }
 
