@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, cpSync, readFileSync } from "node:fs";
+import { appendFileSync, chmodSync, cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../scripts/project.js";
@@ -30,6 +30,8 @@ test("the commands in docs/deploying.md print what it shows", async () => {
   const lines = [...page.matchAll(/^```console\n(.*?)\n^```/gms)].flatMap(([, text]) => text.split("\n"));
   const typed = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
   const { cwd } = await startServer({ cwd: checkOut() });
+  for (const [, text, name] of page.matchAll(/^```yaml\n(# (\w+\.yaml)\n.*?)^```/gms))
+    writeFileSync(join(cwd, name), text);
   const { stdout, stderr } = await shell(typed.join("\n"), cwd);
   expect([stdout.trimEnd().split("\n"), stderr]).toEqual([lines.filter((line) => !line.startsWith("$ ")), ""]);
 });

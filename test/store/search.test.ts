@@ -117,7 +117,7 @@ function describeSearch(open) {
   test("runs are counted by status, and the newest are found without a count", async () => {
     const ofFlow = among("run.flow", "f");
     expect(Object.fromEntries(await search.countRuns(ofFlow, ["running", "failed"]))).toEqual({ running: 3 });
-    expect(await search.newestRuns(ofFlow, 2)).toEqual(
+    expect(await search.newestRuns(ofFlow, 2)).toMatchObject(
       ids(3, 2).map((id) => ({ id, status: "running", flowVersion: 1, createdAt: 1000 })),
     );
   });

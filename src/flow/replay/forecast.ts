@@ -16,7 +16,7 @@ import { DIFFERENCE, type Difference, differenceOf } from "./compare.ts";
 import { Recording } from "./recording.ts";
 import { Replay } from "./replay.ts";
 
-export const DEFAULT_COUNT = 100;
+const DEFAULT_COUNT = 100;
 export const MAX_COUNT = 1000;
 export const COUNT = z
   .int()

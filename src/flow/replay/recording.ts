@@ -46,7 +46,9 @@ export class Recording {
     });
     for (const entry of all.filter(isExcuse)) this.excused.add(entry.intervention?.attempt);
     this.byAttempt = groupBy(all, (entry) => entry.attempt ?? ((isAnswer(entry) && entry.intervention?.attempt) || 0));
-    this.happenings = this.byAttempt.get(0) ?? [];
+    // A cancel before a migration goes with the tries that it ended.
+    const migratedAt = all.findLastIndex(({ type }) => type === "migrate");
+    this.happenings = (this.byAttempt.get(0) ?? []).filter(({ type, rank }) => type !== "cancel" || rank > migratedAt);
     const attempts = run.allAttempts();
     this.attempts = attempts.filter((attempt) => !this.isSuperseded(attempt));
     this.findSignals(attempts);

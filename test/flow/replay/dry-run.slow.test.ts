@@ -194,6 +194,19 @@ tasks:
     },
   );
 
+  test("for a run that was canceled, and retried with the latest version", async () => {
+    const source = "tasks: { a: { worker: q }, b: { worker: q } }";
+    const { start, work, act, apply, clock, dryRun } = await open(source);
+    const id = await start();
+    await work(undefined, 5);
+    await act(id, "cancel");
+    await apply(`${source}\n# fixed`);
+    clock.advance(1000);
+    await act(id, "retry", { latest: true });
+    await work(ok(), 50);
+    expect(await dryRun()).toMatchObject({ same: 1 });
+  });
+
   test("for a run of an earlier version, and under a new name", async () => {
     const { apply, dryRun } = await withOrders();
     await apply(ORDER.replace("1s", "2s"), "f", { prune: "set" });
