@@ -123,7 +123,7 @@ export interface Node {
   deadline?(open: Attempt, run: RunView): Deadline | undefined;
 }
 
-export interface Undoing {
+interface Undoing {
   /** They have no edges. Each runs after the one before, however that ended. */
   readonly tasks: readonly Node[];
   /** For a call: runs after those, and has the called run carry out its undos. */
