@@ -10,6 +10,9 @@ import type { Matching } from "./matching.ts";
 import { type BranchChange, Misfit } from "./migration.ts";
 import { branchOf, type Level, levelOf, type TaskOutline } from "./outline.ts";
 
+/** Each migration has this many numbers for the branches that it removes from a split. */
+const GONE_BRANCHES = 2 ** 24;
+
 export type Side = "before" | "after";
 
 /** An attempt with its task, and that task's level, in the old version and in the new. */
@@ -115,7 +118,7 @@ export function demandPlace(step: StepView, place: Place, places: Map<number, Pl
     throw new Misfit(`${name} is under way, and there it is a different ${after.type} task`);
   const split = places.get(attempt.token.split);
   if (split?.before?.role === "split") {
-    const { number = 0, isGone = true } = branchChanges(split, matching)[attempt.token.branch] ?? {};
+    const { number = 0, isGone = true } = branchChanges(step, split, matching)[attempt.token.branch] ?? {};
     if (isGone || !split.after || !branchOf(split.after, number).has(after))
       throw new Misfit(`A token is at ${name} in a branch of "${split.before.id}", which has no such branch there`);
   }
@@ -138,13 +141,13 @@ export function isWait(task: TaskOutline | undefined): boolean {
 }
 
 /** A branch that is gone gets a negative number, so that no other is mistaken for it. */
-export function branchChanges({ before, after }: Place, matching: Matching): BranchChange[] {
+export function branchChanges({ head }: StepView, { before, after }: Place, matching: Matching): BranchChange[] {
   if (before?.role !== "split" || after?.role !== "split") return [];
   const numbers = matching.branchesOf(before);
   return before.ways.map(({ counts }, old) => {
     const way = after.ways[numbers[old] ?? -1];
     const gain = Number(way?.counts ?? false) - Number(counts ?? false);
-    return { number: numbers[old] ?? -1 - old, isGone: !way, gain };
+    return { number: numbers[old] ?? -1 - old - GONE_BRANCHES * (head.migrations?.length ?? 0), isGone: !way, gain };
   });
 }
 

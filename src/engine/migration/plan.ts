@@ -81,7 +81,7 @@ class Planner {
       return Object.keys(changes).length > 0 ? { seq, ...changes } : [];
     });
     const splits = all
-      .map((place) => ({ seq: place.attempt.seq, branches: branchChanges(place, matching) }))
+      .map((place) => ({ seq: place.attempt.seq, branches: branchChanges(step, place, matching) }))
       .filter(({ branches }) => branches.some(({ number, gain }, old) => number !== old || gain));
     const open = all
       .filter(({ attempt }) => !hasEnded(attempt.status))
@@ -165,7 +165,8 @@ class Planner {
       ? place.after?.name
       : owner?.after && task.replace(`${owner.attempt.task}.`, `${owner.after.name}.`);
     const migration = this.step.head.migrations?.length ?? 0;
-    const branch = token.split && owner ? branchChanges(owner, this.matching)[token.branch]?.number : undefined;
+    const branch =
+      token.split && owner ? branchChanges(this.step, owner, this.matching)[token.branch]?.number : undefined;
     const kind = place ?? owner;
     const label = kind && !isSameKind(kind) && !attempt.replaced && this.graph.labelAttempt?.(attempt, this.step);
     return {

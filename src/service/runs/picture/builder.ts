@@ -74,8 +74,8 @@ export class PictureBuilder {
   private drawIfReplaced(head: RunHead, attempt: Attempt): void {
     const id = replacedId(attempt);
     if (id === undefined || this.places.has(id)) return;
-    const [kind, detail] = [attempt.replaced?.type ?? "", `Only in version ${versionOf(head, attempt)}`];
-    this.places.set(id, this.diagram.nodes.push({ id, name: attempt.task, role: "task", kind, detail }) - 1);
+    const [name, kind] = [`${attempt.task} (version ${versionOf(head, attempt)})`, attempt.replaced?.type ?? ""];
+    this.places.set(id, this.diagram.nodes.push({ id, name, role: "task", kind }) - 1);
   }
 
   private rowOf(live: RunSnapshot, attempt: Attempt, doubts: Doubt[]): Row {
