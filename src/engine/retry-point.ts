@@ -29,6 +29,13 @@ export function culpritOf(step: StepView, last: Attempt): Attempt {
   return last;
 }
 
+/** Whether it reports a failure although nothing had failed, so that only the edge which led there is to blame. */
+export function isChosenFailure(step: StepView, last: Attempt): boolean {
+  const isChosen = last.seq === 1 || before(step, last)?.status === "succeeded";
+  const isOwn = step.nodeOf(last).reportsFailure === true && culpritOf(step, last) === last;
+  return last.status === "failed" && isChosen && isOwn && !firstUndone(step, last);
+}
+
 /** The earliest attempt on a token's way whose work has been undone, given the one that it ended at. */
 export function firstUndone(step: RunView, last: Attempt): Attempt | undefined {
   let first: Attempt | undefined;

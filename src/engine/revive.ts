@@ -200,6 +200,14 @@ export function putBack(turn: Internals, last: Attempt): "own" | "side" | undefi
     if (isCutShort) return "own";
     return hasSide ? "side" : undefined;
   }
+  const previous = before(turn, last);
+  if (last.isRerouted && !undone && !previous?.replaced) {
+    turn.edit(last).exit = "retried";
+    if (previous) moveOn(turn, previous);
+    else begin(turn);
+    putSidesBack(turn, previous);
+    return "own";
+  }
   const failed = last.status === "succeeded" ? last : culpritOf(turn, last);
   const culprit = undone && undone.seq <= failed.seq ? undone : failed;
   // Expressions see only a task's latest attempt, so an earlier round of a loop cannot be opened again.

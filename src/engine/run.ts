@@ -228,6 +228,8 @@ export class MutableAttempt {
   version: number | undefined;
   /** It has succeeded, and a migration has put its task ahead of its token, which will step over it. */
   isAhead: true | undefined;
+  /** It failed the run by choice of an edge, and the run has been migrated since. So a retry has the edges choose again. */
+  isRerouted: true | undefined;
   /** Belongs to the task's kind, which reads it through its `KindState`. */
   state: JsonObject | undefined;
 

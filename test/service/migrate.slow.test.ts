@@ -199,6 +199,11 @@ describe("a retry with the latest version", () => {
       (typo) =>
         `tasks: { ${workers("a", "b")}, s: { split: {} } }\nedges: [a -> s, { from: s, if: ${typo} > 0, to: b }]`,
     ],
+    [
+      "a condition that led to a fail task",
+      (typo) =>
+        `tasks: { ${workers("a", "b")}, no: { fail: No } }\nedges: [{ from: a, if: ${typo.replace(".n", "?.n")} > 0, to: b }, a -> no]`,
+    ],
     ["a list of items", (typo) => `tasks: { ${workers("a")}, e: { each: { in: ["\${{ ${typo} }}"], ${list("b")} } } }`],
   ])("repairs a typo in %s, in all runs at once", async (_, flow) => {
     const run = await started(flow("tasks.a.output.ordr.n"));
@@ -256,6 +261,14 @@ test("no map makes one task's success stand for an approval ahead", async () => 
   expect(await run.finish("b")).toBe("running: sure b sure");
 });
 
+test("a token that waits to leave its task does not take it for an approval", async () => {
+  const run = await started(list("a", "b"));
+  const claimed = await run.poll("a");
+  await run.call("POST", `/v1/runs/${run.id}/pause`, {});
+  await run.end(claimed);
+  expect(await run.migrate(`tasks: { a: { approval: Go? }, ${workers("b")} }`)).toMatch(/pass the approval/);
+});
+
 test("a join's output, and a queued attempt that reads a constant, follow the new version", async () => {
   const flow = (name, n) => `vars: { n: ${n} }
 tasks: { s: { split: {} }, ${workers(name)}, j: { join: s }, z: { worker: { queue: z, input: { all: "\${{ [tasks.j.output, vars.n] }}" } } } }
@@ -281,6 +294,17 @@ describe("undos", () => {
     await run.work("d", {}, "No");
     for (const queue of ["unc", "new", "una"]) await run.end(await run.poll(queue));
     expect(await run.finish()).toBe("failed: a x c d un un un");
+  });
+
+  test("one that failed is tried again with its fix", async () => {
+    const flow = (value) =>
+      `tasks: { a: { worker: a, undo: { un: { worker: { queue: un, input: { v: "\${{ ${value} }}" } } } } }, b: { fail: No } }`;
+    const run = await started(flow("run.id.x.y"));
+    await run.work("a");
+    await run.apply(flow("run.id"));
+    await run.retry({ undo: true });
+    await run.work("un");
+    expect(await run.get()).toMatchObject({ status: "failed", error: "No", version: 2 });
   });
 
   test("a retry goes back to what was undone, which therefore needs a place", async () => {

@@ -1,4 +1,5 @@
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { Draft } from "../../src/engine/draft.ts";
 import { Batch } from "../../src/runtime/commit/batch.ts";
 import { LiveRun } from "../../src/runtime/commit/live-run.ts";
 import { Fence } from "../../src/runtime/dispatch/fence.ts";
@@ -100,6 +101,15 @@ describe("a planted bug is caught", () => {
     // Among all the workloads, only one seed in many hundreds has work that nothing but the fence stops.
     const workloads = library.workloads.filter(({ launch }) => launch.flow === "careful");
     return expectCaught(RULES.fences, { ...library, workloads });
+  });
+
+  test("keeping the input of a queued task that a migration has changed", () => {
+    vi.spyOn(Draft.prototype, "withEarlier").mockImplementation(function (attempt, _earlier, prepare) {
+      prepare();
+      attempt.input = this.base.attempt(attempt.seq).input;
+    });
+    const workloads = library.workloads.filter(({ launch }) => launch.flow === "edited");
+    return expectCaught(RULES.texts, { ...library, workloads });
   });
 
   test("granting a lock without counting its holders", () => {

@@ -84,12 +84,13 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
   );
 }
 
-function Choice({ decision: { from, status, times, edges } }: { decision: Decision }): ReactElement {
+function Choice({ decision: { from, status, times, version, edges } }: { decision: Decision }): ReactElement {
   return (
     <div className="choice">
       <p>
         <b>{from}</b> {status}
         {times > 1 && ` ${times.toLocaleString("en")} times`}
+        {version !== undefined && <small> in version {version}</small>}
       </p>
       {[...edges.entries()].map(([at, { to, taken, reason, seen }]) => (
         <p key={at} className={taken ? "verdict good" : "verdict plain"}>

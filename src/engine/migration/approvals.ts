@@ -35,9 +35,12 @@ export function approvalsPassed(step: StepView, scope: Scope, side: Side, given:
     return fitting.slice(0, sure < 0 ? undefined : sure + 1).flatMap((way) => (holds(way) === false ? [] : way.to));
   }
 
+  // A token that only waits to leave its task does not enter it again.
+  const leaving = scope.tokens.filter(({ attempt: { status, isUndone } }) => status === "succeeded" && !isUndone);
+  const left = tasksAt(leaving, side).flatMap((task) => missingIn(task)?.id ?? []);
   const missing = new Map([...(level?.tasks.values() ?? [])].map((task) => [task, missingIn(task)]));
   const barred = [...missing.keys()].filter((task) => missing.get(task) && !stops.has(task));
-  if (barred.length === 0) return [];
+  if (barred.length === 0) return left;
   const entry = level?.entry(step.head.trigger) ?? [];
   // A rejection is an answer too, and its edges may be followed.
   const isRejected = (task: TaskOutline): boolean => latest.get(task)?.attempt.status === "failed";
@@ -55,9 +58,10 @@ export function approvalsPassed(step: StepView, scope: Scope, side: Side, given:
     return taken(task.ways, isRejected(task) ? "failed" : "succeeded", false);
   });
   // It bars each way to a token, or the way that this run's data would have taken.
-  return barred.flatMap((task) => {
+  const passed = barred.flatMap((task) => {
     const isOnWay = walked.has(task) && !isRejected(task);
     const bars = [...reach(nextOf(task))].some((later) => goals.has(later) && (isOnWay || !open.has(later)));
     return (bars && missing.get(task)?.id) || [];
   });
+  return [...left, ...passed];
 }

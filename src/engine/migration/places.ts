@@ -2,7 +2,7 @@
 import { groupBy } from "../../expressions/group-by.ts";
 import { isCleaningUp, UNDO } from "../cleanup.ts";
 import type { StepView } from "../kind.ts";
-import { culpritOf, firstUndone } from "../retry-point.ts";
+import { before, culpritOf, firstUndone, isChosenFailure } from "../retry-point.ts";
 import { type Attempt, hasEnded } from "../run.ts";
 import { scopeKey } from "../state.ts";
 import { isCalledRun } from "../undo-state.ts";
@@ -97,7 +97,8 @@ export function retryPoints(step: StepView): Attempt[] {
     const around = isSide ? parent : ownerOf(last);
     if (around && !points.has(around)) continue;
     const [failed, undone] = [last.status === "succeeded" ? last : culpritOf(step, last), firstUndone(step, last)];
-    const culprit = undone && undone.seq <= failed.seq ? undone : failed;
+    const chooser = isChosenFailure(step, last) ? before(step, last) : undefined;
+    const culprit = chooser ?? (undone && undone.seq <= failed.seq ? undone : failed);
     // A retry finds a split through its join.
     for (const point of step.nodeOf(last).joins === culprit.task ? [last, culprit] : [culprit])
       points.set(point.seq, point);

@@ -3,6 +3,7 @@ import { isCleaningUp, UNDO } from "../cleanup.ts";
 import { stopTime } from "../deadlines.ts";
 import type { Graph } from "../graph.ts";
 import type { StepView } from "../kind.ts";
+import { isChosenFailure } from "../retry-point.ts";
 import { type Attempt, hasEnded } from "../run.ts";
 import { successesAhead, valuesLacked } from "./ahead.ts";
 import { approvalsPassed, isApproved } from "./approvals.ts";
@@ -76,6 +77,7 @@ class Planner {
       const changes = {
         ...this.placeOf(attempt),
         ...this.standingOf(places.get(seq)),
+        ...(attempt.exit === "ended" && isChosenFailure(step, attempt) && { isRerouted: true as const }),
         ...(ahead.has(seq) !== isAhead && { isAhead: ahead.has(seq) || undefined }),
       };
       return Object.keys(changes).length > 0 ? { seq, ...changes } : [];
@@ -105,7 +107,12 @@ class Planner {
     for (const place of tokens) demandPlace(step, place, places, matching);
     const scopes = scopesOf(places, tokens);
     const given = new Set(all.filter(isApproved).flatMap(({ before, after }) => [before, after]));
-    for (const scope of scopes) {
+    // A later retry may bring back an item or a branch that has failed in what is still open.
+    const failed = all.filter(({ attempt, after }) => {
+      const isInOpen = step.around(attempt.token)?.status === "running";
+      return after && isInOpen && attempt.status === "failed" && step.lastOf(attempt.token) === attempt;
+    });
+    for (const scope of scopesOf(places, [...tokens, ...failed])) {
       const approval = this.added((side) => approvalsPassed(step, scope, side, given));
       if (approval) throw new Misfit(`A token would pass the approval "${approval}", which nobody has given`);
     }
