@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Migration } from "./migration/migration.ts";
+import type { Migration } from "./migration.ts";
 import type { Attempt, Caller, HeldFlow, Outcome, Resolution, RunHead, Terms } from "./run.ts";
 
 /** All that can happen to a run. An event that comes late or twice changes nothing. */

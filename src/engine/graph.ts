@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Action, Deadline, Edge, Evaluate, Host, Node, StepContext } from "./kind.ts";
-import type { Outline } from "./migration/outline.ts";
+import type { Outline } from "./outline.ts";
 import type { Attempt, Lock, Outcome, Rate, Resolution, RunHead, Way } from "./run.ts";
 import type { RunView } from "./state.ts";
 

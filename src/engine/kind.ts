@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Call, Message } from "./events.ts";
-import type { BranchChange } from "./migration/migration.ts";
+import type { BranchChange } from "./migration.ts";
 import type { Attempt, Outcome, Terms, Token } from "./run.ts";
 import type { RunView } from "./state.ts";
 

@@ -11,7 +11,7 @@ import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
 import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
-import { prepareAnew } from "./migration/prepare-anew.ts";
+import { prepareAnew } from "./prepare-anew.ts";
 import { putBack, revive } from "./revive.ts";
 import { endToken, goOnUndoing, leave } from "./routing.ts";
 import {

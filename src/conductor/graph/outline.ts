@@ -1,4 +1,4 @@
-import type { Level, Outline, TaskOutline, Way } from "../../engine/migration/outline.ts";
+import type { Level, Outline, TaskOutline, Way } from "../../engine/outline.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { inputOf } from "../rows/row-state.ts";
 import type { WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";

@@ -1,8 +1,8 @@
 import type { AttemptLabels, ControlContext, Graph, RunLabels } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Deadline, Edge, Node, StepContext } from "../../engine/kind.ts";
-import type { Outline } from "../../engine/migration/outline.ts";
 import { REMOVED } from "../../engine/migration/removed.ts";
+import type { Outline } from "../../engine/outline.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { timeUpAt } from "../../engine/standstills.ts";

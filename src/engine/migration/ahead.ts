@@ -1,8 +1,8 @@
 // What lies ahead of a run's tokens.
 import { groupBy } from "../../expressions/group-by.ts";
+import { Misfit } from "../migration.ts";
+import { approvalsIn, nextOf, type Outline, reach, type TaskOutline, tasksInside } from "../outline.ts";
 import { type Given, isApproved } from "./approvals.ts";
-import { Misfit } from "./migration.ts";
-import { approvalsIn, nextOf, type Outline, reach, type TaskOutline, tasksInside } from "./outline.ts";
 import { type Place, type Scope, type Side, tasksAt } from "./places.ts";
 
 /** What a token has yet to come to. A split that has begun will begin no further branch. */

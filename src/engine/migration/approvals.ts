@@ -1,5 +1,5 @@
 import type { StepView } from "../kind.ts";
-import { approvalsIn, nextOf, reach, type TaskOutline, type Way } from "./outline.ts";
+import { approvalsIn, nextOf, reach, type TaskOutline, type Way } from "../outline.ts";
 import { type Place, type Scope, type Side, tasksAt } from "./places.ts";
 
 /** The approvals that someone has given anywhere in the run, in both versions. */

@@ -1,5 +1,5 @@
-import { Misfit } from "./migration.ts";
-import { approvalsIn, branchOf, type Outline, type TaskOutline, tasksInside } from "./outline.ts";
+import { Misfit } from "../migration.ts";
+import { approvalsIn, branchOf, type Outline, type TaskOutline, tasksInside } from "../outline.ts";
 
 /** Says which task of the new version each of the old one has become: the one with its name, unless the map gives another. */
 export class Matching {

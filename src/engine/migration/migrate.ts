@@ -4,6 +4,8 @@ import type { Step } from "../events.ts";
 import type { Graph } from "../graph.ts";
 import type { Internals } from "../internals.ts";
 import { waitsFor } from "../lines.ts";
+import { type Migration, Misfit } from "../migration.ts";
+import { prepareAnew } from "../prepare-anew.ts";
 import { begin } from "../routing.ts";
 import { type Attempt, type HeldSince, hasEnded, type MutableAttempt, ROOT_TOKEN, type RunHead } from "../run.ts";
 import { messageOf } from "../run-ending.ts";
@@ -12,8 +14,6 @@ import { Turn } from "../turn.ts";
 import { owe, record } from "../undo.ts";
 import { undosIn } from "../undo-state.ts";
 import { attemptWakeAt } from "../wake-times.ts";
-import { type Migration, Misfit } from "./migration.ts";
-import { prepareAnew } from "./prepare-anew.ts";
 
 /**
  * The step of a migration, with the new version's graph. It alone takes time in a large run. Where the new text cannot

@@ -2,13 +2,13 @@
 import { groupBy } from "../../expressions/group-by.ts";
 import { isCleaningUp, UNDO } from "../cleanup.ts";
 import type { StepView } from "../kind.ts";
+import { type BranchChange, Misfit } from "../migration.ts";
+import { branchOf, type Level, levelOf, type TaskOutline } from "../outline.ts";
 import { before, culpritOf, firstUndone, isChosenFailure } from "../retry-point.ts";
 import { type Attempt, hasEnded } from "../run.ts";
 import { scopeKey } from "../state.ts";
 import { isCalledRun } from "../undo-state.ts";
 import type { Matching } from "./matching.ts";
-import { type BranchChange, Misfit } from "./migration.ts";
-import { branchOf, type Level, levelOf, type TaskOutline } from "./outline.ts";
 
 /** Each migration has this many numbers for the branches that it removes from a split. */
 const GONE_BRANCHES = 2 ** 24;

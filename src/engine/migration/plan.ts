@@ -3,13 +3,13 @@ import { isCleaningUp, UNDO } from "../cleanup.ts";
 import { stopTime } from "../deadlines.ts";
 import type { Graph } from "../graph.ts";
 import type { StepView } from "../kind.ts";
+import { type Migration, Misfit } from "../migration.ts";
+import { levelOf, reach, type TaskOutline } from "../outline.ts";
 import { isChosenFailure } from "../retry-point.ts";
 import { type Attempt, hasEnded } from "../run.ts";
 import { successesAhead, valuesLacked } from "./ahead.ts";
 import { approvalsPassed, isApproved } from "./approvals.ts";
 import type { Matching } from "./matching.ts";
-import { type Migration, Misfit } from "./migration.ts";
-import { levelOf, reach, type TaskOutline } from "./outline.ts";
 import {
   branchChanges,
   demandPlace,

@@ -1,7 +1,7 @@
 import { CLEANUP, UNDO } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Evaluate, StepContext } from "../../engine/kind.ts";
-import type { Outline } from "../../engine/migration/outline.ts";
+import type { Outline } from "../../engine/outline.ts";
 import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
 import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
@@ -12,8 +12,6 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { Sliced } from "../../expressions/slices.ts";
 import type { Command } from "../commands.ts";
 import { control } from "../control/control.ts";
-import { outlineFlow } from "../migration/outline.ts";
-import { removedTask } from "../migration/removed-task.ts";
 import { type Body, type FlowGraph, type Task, verbOf } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import { isSecretRun } from "../values/secret-output.ts";
@@ -22,7 +20,9 @@ import type { Bodies } from "./body.ts";
 import { edgeOf } from "./edges.ts";
 import { flowExplainer } from "./explainer.ts";
 import { readLock } from "./lock.ts";
+import { outlineFlow } from "./outline.ts";
 import { readRate } from "./rate.ts";
+import { removedTask } from "./removed-task.ts";
 import type { Trigger } from "./triggers.ts";
 
 export function* compileGraph(

@@ -1,6 +1,6 @@
 import { CLEANUP } from "../../engine/cleanup.ts";
 import type { Matching } from "../../engine/migration/matching.ts";
-import { tasksInside } from "../../engine/migration/outline.ts";
+import { tasksInside } from "../../engine/outline.ts";
 import type { RunView } from "../../engine/state.ts";
 import { aliasesOf, type KeyAliases } from "../values/task-key.ts";
 

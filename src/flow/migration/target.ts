@@ -1,14 +1,14 @@
 import type { Carried } from "../../catalog/dialect.ts";
 import type { Matching } from "../../engine/migration/matching.ts";
-import { Misfit } from "../../engine/migration/migration.ts";
-import { tasksInside } from "../../engine/migration/outline.ts";
+import { Misfit } from "../../engine/migration.ts";
+import { tasksInside } from "../../engine/outline.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Flow } from "../compile/load.ts";
+import { textOf } from "../compile/outline.ts";
 import type { FlowGraph } from "../model.ts";
 import { type SettingSource, settingsFor } from "../values/settings.ts";
 import { keyAliasesAfter } from "./key-aliases.ts";
-import { textOf } from "./outline.ts";
 
 /** What a run takes from the flow that it moves to: the inputs, settings and variables that it does not have yet. */
 export function carriedTo(flow: Flow, source: SettingSource, live: RunSnapshot, matching: Matching): Carried {

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Target } from "../../catalog/dialect.ts";
 import { Matching } from "../../engine/migration/matching.ts";
-import { type Migration, Misfit } from "../../engine/migration/migration.ts";
 import { planMigration } from "../../engine/migration/plan.ts";
+import { type Migration, Misfit } from "../../engine/migration.ts";
 import { GOING, type RunHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import type { Change } from "../../runtime/change.ts";

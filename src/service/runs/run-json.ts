@@ -6,7 +6,7 @@ import { calledNamespace } from "../../engine/kinds/call.ts";
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
 import { type Asker, waitsFor } from "../../engine/lines.ts";
 import { shownLockName } from "../../engine/lock-names.ts";
-import { versionOf } from "../../engine/migration/migration.ts";
+import { versionOf } from "../../engine/migration.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";

@@ -2,7 +2,7 @@ import { type Diagram, triggerNodeId } from "../../../catalog/diagram.ts";
 import type { Dialect } from "../../../catalog/dialect.ts";
 import { calledNamespace } from "../../../engine/kinds/call.ts";
 import { itemsOf } from "../../../engine/kinds/containers.ts";
-import { versionOf } from "../../../engine/migration/migration.ts";
+import { versionOf } from "../../../engine/migration.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";

@@ -1,7 +1,6 @@
 import { type Choice, type Explainer, readCrossing } from "../../../engine/explainer.ts";
 import type { Graph } from "../../../engine/graph.ts";
 import { attemptId } from "../../../engine/ids.ts";
-import { runAt } from "../../../engine/migration/migration.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../../engine/run.ts";
 import type { RunView } from "../../../engine/state.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
@@ -93,4 +92,14 @@ export async function formerGraphsOf({ definitions, store }: Needs, head: RunHea
     graphs.push(isStored ? await definitions.graph(named) : undefined);
   }
   return graphs;
+}
+
+/** For reading a run with the graph that it had after so many migrations. Its attempts have the names that they had then. */
+function runAt(run: RunView, migrations: number): RunView {
+  function attempt(seq: number): Attempt | undefined {
+    const found = run.attempt(seq);
+    const task = found?.formerNames?.find(([migration]) => migration >= migrations)?.[1];
+    return found && { ...found, task: task ?? found.task, replaced: undefined };
+  }
+  return Object.assign(Object.create(run), { attempt });
 }

@@ -1,5 +1,5 @@
 import { CLEANUP, UNDO } from "../../engine/cleanup.ts";
-import type { Level, Outline, TaskOutline, Way } from "../../engine/migration/outline.ts";
+import type { Level, Outline, TaskOutline, Way } from "../../engine/outline.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import type { Body, FlowGraph, Link, Task } from "../model.ts";

@@ -1,7 +1,7 @@
-import { payloadProblem } from "../../expressions/limits.ts";
-import type { Internals } from "../internals.ts";
-import { before } from "../retry-point.ts";
-import type { MutableAttempt } from "../run.ts";
+import { payloadProblem } from "../expressions/limits.ts";
+import type { Internals } from "./internals.ts";
+import { before } from "./retry-point.ts";
+import type { MutableAttempt } from "./run.ts";
 
 /** Works out an outdated attempt's input, queue and lock from the run's present version. It keeps its place in a line. */
 export function prepareAnew(turn: Internals, attempt: MutableAttempt): void {

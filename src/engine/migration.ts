@@ -1,5 +1,4 @@
-import type { Attempt, RunHead } from "../run.ts";
-import type { RunView } from "../state.ts";
+import type { Attempt, RunHead } from "./run.ts";
 
 /** Why a run cannot move to a version. It names no item or value, so that runs with one reason can be counted together. */
 export class Misfit extends Error {}
@@ -37,14 +36,4 @@ export interface BranchChange {
 /** The version that an attempt has its input from. */
 export function versionOf({ migrations, flowVersion }: RunHead, { seq, version }: Attempt): number {
   return version ?? migrations?.find(({ lastSeq }) => seq <= lastSeq)?.flowVersion ?? flowVersion;
-}
-
-/** For reading a run with the graph that it had after so many migrations. Its attempts have the names that they had then. */
-export function runAt(run: RunView, migrations: number): RunView {
-  function attempt(seq: number): Attempt | undefined {
-    const found = run.attempt(seq);
-    const task = found?.formerNames?.find(([migration]) => migration >= migrations)?.[1];
-    return found && { ...found, task: task ?? found.task, replaced: undefined };
-  }
-  return Object.assign(Object.create(run), { attempt });
 }

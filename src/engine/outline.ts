@@ -1,5 +1,5 @@
 // What a migration needs to know of a version, in terms that every dialect can give.
-import type { Edge } from "../kind.ts";
+import type { Edge } from "./kind.ts";
 
 export interface TaskOutline {
   /** Unique in its version, as `outer.inner` is. */
