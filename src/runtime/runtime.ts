@@ -447,7 +447,6 @@ export class Runtime {
    */
   async sendAll<T>(ids: string[], name: string | undefined, decide: (held: HeldRuns) => T, bytes = 0): Promise<T[]> {
     const [receipt, { namespace }] = [name && this.fullName(name), this];
-    if (receipt) this.retention.sweepReceipts();
     const slices: T[] = [];
     let rest = [...ids.entries()];
     do {
@@ -594,9 +593,6 @@ export class Runtime {
         this.dispatch.follow(live);
       if (heldFor !== storedHead?.heldFor) this.holds.notice(run.head);
       for (const message of messages) this.outbox.post(message);
-      // Families and rates leave rows among the limits too.
-      if (messages.some(({ lineage }) => lineage) || live.journal.some(({ type }) => type === "grant"))
-        this.retention.sweepReceipts();
       try {
         const isPlain = run.head.status === storedHead?.status && run.head.forgotten === storedHead.forgotten;
         this.progressWatchers.tell(run.head.id, progressOf(live));

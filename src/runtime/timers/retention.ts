@@ -27,7 +27,6 @@ type Sweep<Place> = (beforeMs: number, after: Place | undefined) => Promise<Plac
 
 /** Deletes things once they are old enough. Any number of servers may do so at once. */
 export class Retention {
-  private sweepsReceipts = false;
   private hasWarned = false;
 
   constructor(
@@ -41,7 +40,7 @@ export class Retention {
     const { retentionMs, auditRetentionMs } = this.settings;
     this.sweep<string>((beforeMs, after = "") => this.store.transaction(({ purge }) => purge.runs(beforeMs, after)));
     this.sweep<string>((beforeMs, after) => this.deleteUnopened(beforeMs, after));
-    if (retentionMs !== undefined) this.sweepReceipts();
+    this.sweepLimits();
     this.repeat(retentionMs ?? auditRetentionMs, () => this.shrink(REWRITE_BYTES.later));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
     this.repeat(auditRetentionMs, (beforeMs) =>
@@ -83,10 +82,8 @@ export class Retention {
     return old.filter((run) => !stored?.has(run));
   }
 
-  /** Without retention it begins with the first receipt, so that a server whose workers ask for none does not look for any. */
-  sweepReceipts(): void {
-    if (this.sweepsReceipts) return;
-    this.sweepsReceipts = true;
+  /** Receipts, families' tallies and rates expire by themselves, with or without retention. */
+  private sweepLimits(): void {
     const sweep = async (beforeMs: number): Promise<boolean> =>
       (await this.store.transaction((transaction) => transaction.deleteExpiredLimits(beforeMs, ENTRIES_PER_BATCH))) ===
       ENTRIES_PER_BATCH;
