@@ -122,6 +122,9 @@ test("slots that come free let no burst through, and go by priority", async () =
   const begun = () => command.calls.map(({ runId }) => rig.ids.indexOf(runId));
   expect(begun()).toEqual([0, 3, 1]);
   await rig.clock.pass(WINDOW);
+  // The command before it may have been slow to start.
+  expect(begun()).toEqual([0, 3, 1]);
+  await rig.clock.pass(500);
   expect(begun()).toEqual([0, 3, 1, 2]);
 });
 
@@ -190,8 +193,9 @@ test("a migration gives a waiting retry its new delay, and does not ask retry.if
   expect((await rig.run(0)).attempts.map(({ status }) => status)).toEqual(["failed", "failed"]);
 });
 
-test("a line that waits is left alone, and the row of a rate that is not used goes", async () => {
-  const rig = await open({ f: note("rate: { name: r, limit: 1, per: 10m }") });
+test("a line that waits is left alone, and the row of a rate that is not used goes, also after a restart", async () => {
+  const options = { clock: new SteppedClock(), db: join(tempFolder(), "baton.db") };
+  const rig = await open({ f: note("rate: { name: r, limit: 1, per: 10m }") }, options);
   await rig.start("f f");
   const { store } = rig.runtime;
   const peek = vi.spyOn((await store.transaction(async (each) => each)).constructor.prototype, "peekLock");
@@ -200,24 +204,47 @@ test("a line that waits is left alone, and the row of a rate that is not used go
   peek.mockRestore();
   await rig.clock.pass(WINDOW);
   expect(await rig.succeeded()).toEqual([0, 1]);
-  const row = async () => (await store.readLimits(["rate r"])).get("rate r");
+  await rig.close();
+  const { runtime } = await open({}, options);
+  const row = async () => (await runtime.store.readLimits(["rate r"])).get("rate r");
   expect(await row()).not.toBeNull();
   for (let minute = 0; minute < 24; minute++) await rig.clock.pass(MINUTE);
   expect(await row()).toBeNull();
 });
 
+/** One rate's row. `ask` gives the wait. */
+function rateRow() {
+  const row = {
+    state: null,
+    ask(nowMs, count, windowMs, admission = "start", priority = 0) {
+      const limits = { nowMs, limit: () => row.state, setLimit: (_, next) => (row.state = next) };
+      return admit(limits, { name: "r", count, windowMs }, admission, priority);
+    },
+  };
+  return row;
+}
+
 test("a short window does not make a long one of the same name forget, nor its row grow", () => {
-  let state = null;
-  const ask = (nowMs, count, windowMs) =>
-    admit(
-      { nowMs, limit: () => state, setLimit: (_, next) => (state = next) },
-      { name: "r", count, windowMs },
-      "start",
-    );
-  expect(ask(0, 2000, 60 * MINUTE)).toBe(0);
-  for (let n = 1; n < 2000; n++) expect(ask(n * 100, 20, 1000)).toBe(0);
-  expect(ask(10 * MINUTE, 2000, 60 * MINUTE)).toBeGreaterThan(50 * MINUTE);
-  expect(state.uses.length).toBeLessThan(40);
+  const row = rateRow();
+  expect(row.ask(0, 2000, 60 * MINUTE)).toBe(0);
+  for (let n = 1; n < 2000; n++) expect(row.ask(n * 100, 20, 1000)).toBe(0);
+  expect(row.ask(10 * MINUTE, 2000, 60 * MINUTE)).toBeGreaterThan(50 * MINUTE);
+  expect(row.state.uses.length).toBeLessThan(40);
+});
+
+test("unclaimed work of mixed priorities keeps the row of a large rate small", () => {
+  const row = rateRow();
+  for (let n = 0; n < 500; n++) expect(row.ask(n, 100_000, 1440 * MINUTE, "pass", n % 2)).toBe(0);
+  expect(row.state.passes).toEqual([
+    [498, 250],
+    [499, 250, 1],
+  ]);
+});
+
+test("an executor's work is given time to arrive, and the first after a pause is given more", () => {
+  const row = rateRow();
+  const waits = [0, 0, 1501, 1501, 9000, 9000].map((nowMs) => row.ask(nowMs, 1, 1000, "dispatch"));
+  expect(waits).toEqual([0, 1501, 0, 1051, 0, 1501]);
 });
 
 test("a test waits for rates on its own clock, and retries count", async () => {

@@ -11,8 +11,8 @@ import type { Values } from "../values/values.ts";
 export function rateShape(): Shape {
   return settings({
     name: about("Shared by every flow that uses it.", TEXT),
-    limit: about("How many may begin in any such time.", COUNT),
-    per: about("The length of that time.", TIME_LIMIT),
+    limit: about("How many may begin in each period.", COUNT),
+    per: about("The length of the period, such as 1m.", TIME_LIMIT),
   });
 }
 

@@ -38,7 +38,7 @@ const shapes = new Map<string, Shape>();
 export function guardKeys(task: Shape): Keys {
   return {
     lock: about("Waits its turn for a lock that all runs share, and holds it to its end.", lockShape()),
-    rate: about("Waits so that only so many of this name begin in any such time, across all runs.", rateShape()),
+    rate: about("Limits how many may begin in a period, across all runs. The others wait.", rateShape()),
     priority: about("Higher goes first in queues, and in lines for locks and rates. Default: 0.", priorityShape()),
     warn_after: about("Counts as late after this long, and goes on.", TIME_LIMIT),
     finally: about("Tasks that run in order however it ends, cancel included.", mapOf(task, NAME)),

@@ -415,7 +415,8 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): { heldB
     )
       break;
     const rate = rateOf(live.run, offer.attempt);
-    const waitMs = rate ? admit(batch, rate, "claim", priorityOf(offered, live.run.head)) : 0;
+    const admission = offered.rate && offer.lane === "executor" ? "dispatch" : "claim";
+    const waitMs = rate ? admit(batch, rate, admission, priorityOf(offered, live.run.head)) : 0;
     if (waitMs > 0 && !offered.rate) return { heldBackMs: waitMs, throttled };
     if (waitMs > 0) {
       live.send({ type: "throttle", attempt: offer.attempt });

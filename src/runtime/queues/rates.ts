@@ -5,6 +5,11 @@ import type { OpenLimits } from "../receipts.ts";
 const SLICES = 100;
 /** No batch waits this long for its turn, so a use that is dated later still was counted by a clock that ran ahead. */
 const AHEAD_MS = 60_000;
+/**
+ * A request or command reaches its target some time after its claim, so it is dated later by a share of the window. The
+ * first after a pause takes longest, since it loads a client and connects.
+ */
+const LAG = { share: 0.05, firstShare: 0.5, mostMs: 500 };
 
 /** A pass also has its priority, unless that is 0. */
 type Use = [lastAtMs: number, count: number, ...priority: number[]];
@@ -23,10 +28,10 @@ type RateState = {
 
 /**
  * What asks for room. Work that a queue hands out has a `pass` from the line first, which keeps its room for one window
- * against all but a higher priority. It begins with its `claim`, so it cannot begin in a burst, however long it was
- * queued. Other work has a `start`.
+ * against all but a higher priority. It begins with its `claim`, or an executor's `dispatch`, so it cannot begin in a
+ * burst, however long it was queued. Other work has a `start`.
  */
-export type Admission = "start" | "pass" | "claim";
+type Admission = "start" | "pass" | "claim" | "dispatch";
 
 function stateOf(limits: OpenLimits, name: string): RateState {
   const stored = limits.limit(name) ?? {};
@@ -48,7 +53,8 @@ export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admis
   // A batch reads the clock before it waits for its turn, so another server's may have recorded a later time. Uses are
   // kept for a second window, for the batch whose time is behind.
   const [uses, passes] = [within(2 * longestMs, shifted(state.uses)), within(windowMs, shifted(state.passes))];
-  const ahead = admission === "claim" ? [] : passes.filter(([, , theirs = 0]) => theirs >= priority);
+  const hasPass = admission === "claim" || admission === "dispatch";
+  const ahead = hasPass ? [] : passes.filter(([, , theirs = 0]) => theirs >= priority);
   const fullSinceMs = nthLatest([...within(windowMs, uses), ...ahead], count);
   if (fullSinceMs !== undefined) {
     if (shiftMs > 0 || longestMs > (state.longestMs ?? 0)) keep(uses, passes);
@@ -56,8 +62,10 @@ export function admit(limits: OpenLimits, { name, count, windowMs }: Rate, admis
   }
   const sliceOf = (atMs: number): number =>
     Math.floor((atMs * SLICES) / (atMs + 2 * windowMs < nowMs ? longestMs : windowMs));
+  const share = within(2 * windowMs, uses).length > 0 ? LAG.share : LAG.firstShare;
+  const lagMs = admission === "dispatch" ? Math.min(Math.ceil(share * windowMs), LAG.mostMs) : 0;
   if (admission === "pass") keep(uses, withOneMore(passes, nowMs, sliceOf, priority));
-  else keep(withOneMore(uses, nowMs, sliceOf), admission === "claim" ? withOneLess(passes, priority) : passes);
+  else keep(withOneMore(uses, nowMs + lagMs, sliceOf), hasPass ? withOneLess(passes, priority) : passes);
   return 0;
 }
 
@@ -74,13 +82,12 @@ function nthLatest(list: Use[], n: number): number | undefined {
 function withOneMore(list: Use[], nowMs: number, sliceOf: (atMs: number) => number, priority?: number): Use[] {
   const usedAt = Math.max(nowMs, list.at(-1)?.[0] ?? 0);
   const added: Use = priority ? [usedAt, 1, priority] : [usedAt, 1];
-  const merged: Use[] = [];
+  const merged = new Map<string, Use>();
   for (const [atMs, used, ...rest] of [...list, added]) {
-    const last = merged.at(-1);
-    const shared = last && sliceOf(last[0]) === sliceOf(atMs) && last[2] === rest[0] ? merged.pop() : undefined;
-    merged.push([atMs, used + (shared?.[1] ?? 0), ...rest]);
+    const key = `${sliceOf(atMs)} ${rest}`;
+    merged.set(key, [atMs, used + (merged.get(key)?.[1] ?? 0), ...rest]);
   }
-  return merged;
+  return [...merged.values()].sort((a, b) => a[0] - b[0]);
 }
 
 function withOneLess(passes: Use[], priority: number): Use[] {
