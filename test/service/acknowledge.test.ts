@@ -1,8 +1,11 @@
 import { expect, test } from "vitest";
 import { openGuarded } from "../access/rig.ts";
-import { describeStores, newDatabase } from "../support/databases.ts";
+import { describeDatabases, describeStores, newDatabase, type StoreName } from "../support/databases.ts";
 
-describeStores((store) => {
+describeStores(acknowledgingOn);
+describeDatabases(["MariaDB"], acknowledgingOn);
+
+function acknowledgingOn(store: StoreName) {
   test("an acknowledged failure needs no attention, until a retry fails again", async () => {
     const { apply, start, request, as, audit } = await openGuarded({
       db: store === "SQLite" ? undefined : await newDatabase(store),
@@ -35,4 +38,4 @@ describeStores((store) => {
     expect((await post("acknowledge", { flow: "bad" })).body.total).toBe(0);
     expect([(await get("failures")).total, (await get("failures?acknowledged=true")).total]).toEqual([0, 2]);
   });
-});
+}
