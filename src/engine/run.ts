@@ -293,9 +293,10 @@ export class MutableHead {
   definition: string;
   readonly flow: string;
   flowVersion: number;
+  /** Stored right after the version, which is how a search tells it from other members of that name. */
+  readonly trigger: string;
   /** The versions that it has left, each with the last attempt that was made under it. */
   migrations: { definition: string; flowVersion: number; lastSeq: number }[] | undefined;
-  readonly trigger: string;
   /** No other run of its flow goes with the same key. It and the labels stay, also in another version. */
   readonly key: string | undefined;
   readonly labels: Record<string, string> | undefined;

@@ -24,6 +24,8 @@ const COLUMNS = {
   "run.input": payloadSql("r", "input"),
   "run.output": payloadSql("r", "output"),
   "run.record": "r.head",
+  // A label or an event may have a member "trigger" too. The run's own follows its version, and is "own trigger" here.
+  "run.marked.record": `REPLACE(r.head, CONCAT('"flowVersion":', r.flow_version, ',"trigger":'), '"own trigger":')`,
   "attempt.seq": "a.seq",
   "attempt.startedAt": "COALESCE(a.started_at, 0)",
   "attempt.updatedAt": "a.updated_at",

@@ -81,8 +81,8 @@ describeConsole("repairing runs", () => {
 
   test("failures are acknowledged, one and then the rest, and a run is rerun with another input", async () => {
     const { page, inspect, apply, start, send, press, dialog, titled } = await open();
-    await apply({ backup: "inputs: { host: {}, disk: { default: 1 } }\ntasks: { dump: { fail: The disk is full } }" });
-    const [first] = await Promise.all(["db1", "db2"].map((host) => start("backup", { host, disk: 2 })));
+    await apply({ backup: "inputs: { host: {}, disk: {}, tape: {} }\ntasks: { dump: { fail: The disk is full } }" });
+    const [first] = await Promise.all(["db1", "db2"].map((host) => start("backup", { host, disk: 2, tape: 1 })));
     await apply({ backup: "inputs: { host: {}, disk: { default: 1 } }\ntasks: { dump: { fail: No room } }" });
     await page.goto(`/runs/${first}`);
     await page.getByText("the latest is 2").waitFor();
@@ -91,6 +91,7 @@ describeConsole("repairing runs", () => {
     await page.getByText(/^Acknowledged .* by admin/).waitFor();
     await press("Rerun…");
     await dialog.getByLabel("host").fill("db3");
+    await dialog.getByLabel("The flow no longer has the input tape").check();
     await inspect("repair-rerun");
     await press("Start the new run");
     await page.getByRole("link", { name: "The run that it repeats" }).waitFor();

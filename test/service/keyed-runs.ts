@@ -113,6 +113,16 @@ export function keyedRunsOn(newStore: () => Promise<string | undefined>) {
     });
   });
 
+  test("a label named trigger is not taken for the run's trigger", async () => {
+    const { save, order, act, ids } = await serveOrders(await newStore());
+    const { id } = (await order(1)).body;
+    await save("order", ORDER.replace("team: sales", "trigger: hook"));
+    await act(id, "migrate");
+    await order(2);
+    expect(await ids("trigger=hook")).toEqual([]);
+    expect(await ids("trigger=manual")).toHaveLength(2);
+  });
+
   test("erasure and retention leave no row, and an older run is then the newest", async () => {
     const { order, act, get, clock, count } = await serveOrders(await newStore(), { retentionMs: 60_000 });
     const older = (await order(1)).body.id;

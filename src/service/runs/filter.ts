@@ -64,7 +64,7 @@ export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Princip
   if (dialect !== undefined) of.push({ is: "in", field: "run.dialect", values: [dialect] });
   if (filter.beforeVersion !== undefined) of.push({ is: "<", field: "run.flowVersion", value: filter.beforeVersion });
   if (status) of.push({ is: "in", field: "run.status", values: [status] });
-  if (trigger !== undefined) of.push({ is: "pair", field: "run.record", key: "trigger", value: trigger });
+  if (trigger !== undefined) of.push({ is: "pair", field: "run.marked.record", key: "own trigger", value: trigger });
   if (since !== undefined) {
     const isLater: Condition = {
       is: "any",

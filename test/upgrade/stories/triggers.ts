@@ -29,6 +29,7 @@ tasks:
       for (const day of ["2020-02-29", "2024-02-29"]) expect(await site.work("report")).toEqual({ day });
       const runs = await succeededRuns(site, "leap", 4);
       expect(runs.map(({ date }) => date)).toEqual([2008, 2012, 2020, 2024].map((year) => `${year}-02-29`));
+      expect(await site.get("/v1/runs?trigger=leap")).toHaveLength(4);
       expect(await site.get(`/v1/runs/${runs[0].id}`)).toMatchObject({ date: "2008-02-29" });
       await site.post("/v1/triggers/leap/leap/backfill", { from: "2004-01-01", to: "2024-12-31", skipSucceeded: true });
       expect(await site.work("report")).toEqual({ day: "2004-02-29" });
