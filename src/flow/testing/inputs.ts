@@ -1,5 +1,6 @@
 // What a task was given, as a test sees it.
 import type { Attempt } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
 import { isCalledRun } from "../../engine/undo-state.ts";
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { maskOf } from "../../expressions/mask.ts";
@@ -39,14 +40,18 @@ export function inputOf({ verb = "" }: Task, input: Json): JsonObject {
 }
 
 export function readExpectedInputs(section: Field | undefined, tasks: TaskTable): ExpectedInputs {
+  if (section?.form === "map" && section.entries.size === 0)
+    section.report("input.empty", "This checks nothing. Name a task, and what it must be given.");
   return [...(section?.entries.values() ?? [])].flatMap(({ key, value }) => {
     const task = tasks.find(key);
     if (!task) return [];
     const { verb = "" } = task;
     if (!VERBS.includes(verb))
       key.report("input.none", `"${key.text}" is a ${verb} task. Only these have an input: ${VERBS.join(", ")}.`);
-    const settings = SETTINGS[verb];
-    for (const [name, entry] of itemsOf(value).flatMap(({ entries }) => [...entries]))
+    const [settings, maps] = [SETTINGS[verb], itemsOf(value)];
+    if (maps.length > 0 && maps.every(({ form, entries }) => form === "map" && entries.size === 0))
+      value.report("input.empty", 'This would accept any input. Write a key, or count the tries under "attempts".');
+    for (const [name, entry] of maps.flatMap(({ entries }) => [...entries]))
       if (settings && !settings.includes(name)) entry.key.reportUnknown("setting", name, settings);
     return { name: key.text, task, expected: value };
   });
@@ -75,21 +80,28 @@ export function compareInputs(expectations: ExpectedInputs, runs: RunSnapshot[])
   });
 }
 
-/** The first try of each visit. Items go by their index, so that their order does not depend on which was faster. */
+/** Items go by their index, so that their order does not depend on which was faster. */
 function visitsTo(task: Task, live: RunSnapshot): { live: RunSnapshot; attempt: Attempt; items: number[] }[] {
   const [{ run }, graph] = [live, live.graph as FlowGraph];
   const visits = run
     .allAttempts()
-    .filter(
-      (attempt) =>
-        attempt.retries === 0 && !isHalf(attempt) && !isCalledRun(attempt) && graph.taskOf(attempt, run) === task,
-    )
+    .filter((attempt) => !isHalf(attempt) && !isCalledRun(attempt) && graph.taskOf(attempt, run) === task)
+    .filter((attempt) => isFirstToEnter(attempt, run))
     .map((attempt) => ({ attempt, path: itemPathOf(run, graph, attempt) }));
   const order = (one: number[], other: number[]): number =>
     one.map((part, at) => part - (other[at] ?? 0)).find(Boolean) ?? 0;
   return visits
     .sort((one, other) => order(one.path.flat(), other.path.flat()))
     .map(({ attempt, path }) => ({ live, attempt, items: path.map(([, index]) => index) }));
+}
+
+/** A try whose input is broken, or that never got past its lock or rate, was given nothing. */
+function isFirstToEnter(attempt: Attempt, run: Run): boolean {
+  for (let earlier = attempt; earlier.retries > 0; ) {
+    earlier = run.attempt(earlier.from) as Attempt;
+    if (earlier.enteredAt !== undefined) return false;
+  }
+  return attempt.enteredAt !== undefined;
 }
 
 function countVisits(count: number): string {

@@ -236,9 +236,9 @@ test("an input that differs is told by its place, visit and item, and without se
     inputs:
       post: { body: { token: other } }
       pack: { run: [pack, a, 007] }
-      first: [{}]
+      first: [{ run: x }]
       g/charge: { card: {}, tip: 1 }
-- { name: not reached, mocks: { token: { error: x } }, expect: { error: x, inputs: { post: {} } } }`,
+- { name: not reached, mocks: { token: { error: x } }, expect: { error: x, inputs: { post: { method: POST } } } }`,
     CALLED,
   );
   expect(cases.flatMap(({ differences }) => differences)).toEqual([
@@ -253,3 +253,26 @@ test("an input that differs is told by its place, visit and item, and without se
     play(GIVING, "- { name: x, expect: { inputs: { psot: {}, all: {}, post: { bdoy: 1 } } } }", CALLED),
   ).rejects.toThrow(/Did you mean "post".*Only these have an input.*Did you mean "body"/s);
 });
+
+test.each(["{}", "{ post: {} }", "{ pack: [{}, {}] }"])("inputs: %s checks nothing, and is refused", (inputs) =>
+  expect(play(GIVING, `- { name: x, expect: { inputs: ${inputs} } }`, CALLED)).rejects.toThrow(
+    /checks nothing|accept any input/,
+  ),
+);
+
+test("only a try that entered its task was given an input, and a call's undo is no visit", () =>
+  passes(
+    `
+tasks:
+  pay: { call: { flow: g, input: { cents: 1 } } }
+  all:
+    each:
+      in: [1, 2]
+      parallel: 2
+      tasks: { paced: { worker: { queue: q, input: { n: "\${{ item }}" } }, rate: { name: r, limit: 1, per: 1h } } }
+  broken: { worker: { queue: q, input: { n: "\${{ tasks.pay.output.no.such }}" } } }`,
+    `
+- { name: behind a rate, cancel: 1m, expect: { status: canceled, inputs: { paced: [{ n: 1 }] } } }
+- { name: broken, expect: { status: failed, inputs: { broken: [], pay: [{ cents: 1 }], g/refund: { run: x } } } }`,
+    { "g.yaml": CALLED["g.yaml"].replace(/ } }$/, ", undo: { refund: { run: x } } } }") },
+  ));
