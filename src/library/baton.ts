@@ -5,6 +5,7 @@ import type {
   RunFilter as AnyRunFilter,
   ChangedRuns,
   FileReference,
+  Firing,
   FlowSource,
   Holds,
   LoadedFlow,
@@ -48,6 +49,8 @@ export interface TestBaton extends Baton {
   now(): Date;
   /** Moves the clock on, as by `30d` or some milliseconds. It resolves once all that was due by then has happened. */
   advance(duration: string | number): Promise<void>;
+  /** Gives a file or webhook trigger an event, such as `{ body: { ref: "main" } }`. Expressions see it as `trigger`. */
+  fire(flow: FlowName, trigger: string, event?: object): Promise<Firing>;
   /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail` or `copy` task, from now on. */
   mock<Input = JsonObject>(
     flow: FlowName,
@@ -86,7 +89,7 @@ export interface FlowCalls {
   enableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
   disableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
   /** Fires the event of an entry in the record that has `canFireAgain`. */
-  fireAgain(flow: FlowName, trigger: string, entry: number): Promise<Answers["POST /v1/triggers/:flow/:trigger/fire"]>;
+  fireAgain(flow: FlowName, trigger: string, entry: number): Promise<Firing>;
   /** Puts a schedule's past times in line. `from` and `to` are in the schedule's zone. */
   backfill(
     flow: FlowName,

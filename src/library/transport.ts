@@ -14,6 +14,8 @@ export interface Transport {
   readonly limits: Limits;
   /** What this program's claims are recorded under. */
   readonly workerName: string;
+  /** Only a test has a clock of its own. */
+  readonly virtualClock?: { now(): number };
   readonly ask: Ask<CommonRoute>;
   deploy(flows: FlowSource[], pruning: Omit<DeployRequest, "flows">, signal: AbortSignal): Promise<Deployed>;
   consoleLink(signal: AbortSignal): Promise<string>;

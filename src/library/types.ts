@@ -205,7 +205,12 @@ export type LogEntry = Answers["GET /v1/runs/:id/logs"]["entries"][number];
 export interface TestOptions extends Pick<OpenOptions, "limits" | "log"> {
   /** The clock's first reading. Default: 2030-01-01T00:00:00Z. */
   start?: Date | string;
+  /** By name, the labels of the agents that an `each` may go through. */
+  agents?: Record<string, Record<string, string>>;
 }
+
+/** An entry in a trigger's record. */
+export type Firing = Answers["POST /v1/triggers/:flow/:trigger/fire"];
 
 /** It is given the task's settings. What it returns is the output, and a throw fails the attempt. */
 export type MockFunction<Input = JsonObject> = (input: Input, task: Task) => unknown;

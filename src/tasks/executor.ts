@@ -36,6 +36,8 @@ export interface Executor {
   readonly startsAtOnce?: number;
   /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */
   readonly repeatable: boolean;
+  /** It touches nothing outside the process, so a test need not mock it. */
+  readonly onlyComputes?: true;
   /** What its attempts leave on this host, to be deleted with their runs. */
   readonly folders?: RunFolders;
   /**

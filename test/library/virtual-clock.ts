@@ -174,3 +174,72 @@ test("each of several waits ends at its own run's time, and bad arguments are re
   await baton.close();
   await expect(baton.advance("1s")).rejects.toMatchObject({ code: "closed" });
 });
+
+test("beside a schedule, a stuck run is soon told of, and one with a timer in a called run is waited for", async () => {
+  const { run, elapsedMs } = await testing({
+    tick: 'triggers: { hourly: { schedule: "0 * * * *" } }\ntasks: { a: { set: { n: 1 } } }',
+    stuck: "tasks: { paid: { signal: paid } }",
+    outer: "tasks: { inner: { call: inner } }",
+    inner: "triggers: { called: { workflow: {} } }\ntasks: { paid: { signal: paid, timeout: 5d } }",
+  });
+  const [told, timed] = [expect(run("stuck")).rejects.toThrow(/wait for ever.*"paid"/), run("outer")];
+  await told;
+  expect([(await timed).status, elapsedMs()]).toEqual(["failed", 5 * DAY_MS]);
+});
+
+test("retention and a filter's durations go by the virtual clock", async () => {
+  const { baton, run } = await testing({ f: "retention: 1d\ntasks: { a: { run: x } }" });
+  await run("f");
+  await baton.advance("3h");
+  await run("f");
+  expect([await baton.countRuns({ since: "1h" }), (await baton.audit({ since: "1h" })).length]).toEqual([1, 1]);
+  await baton.advance("22h");
+  expect(await baton.countRuns()).toBe(1);
+});
+
+test("a function may wait for another run, and is refused if it moves the clock", async () => {
+  const { baton, run } = await testing({ f: "tasks: { a: { worker: q } }", g: "tasks: { a: { run: x } }" });
+  await baton.work("q", async () => ({
+    of: (await run("g")).status,
+    code: await baton.advance(1).catch((e) => e.code),
+  }));
+  expect((await run("f")).attempts).toMatchObject([{ output: { of: "succeeded", code: "conflict" } }]);
+});
+
+test("made-up events pass a trigger's rules, and an each goes through made-up agents", async () => {
+  const { baton } = await testing(
+    {
+      f: `
+triggers:
+  drop: { file: /in/*.csv, if: trigger.file.size > 0 }
+  push: { webhook: { secret: hook }, debounce: { wait: 1h } }
+  yearly: { schedule: "0 3 1 6 *" }
+tasks: { all: { each: { agents: { role: db }, tasks: { a: { run: [load, "\${{ trigger.file?.name ?? trigger.body.n }}"] } } } } }`,
+    },
+    { agents: { db1: { role: "db" }, db2: { role: "db" }, web: {} } },
+  );
+  const loaded = [];
+  await baton.mock("f", "a", ({ run }) => void loaded.push(run[1]));
+  expect(await baton.fire("f", "drop", { file: { name: "empty.csv", size: 0 } })).toMatchObject({ outcome: "skipped" });
+  await baton.wait((await baton.fire("f", "drop", { file: { name: "a.csv", size: 1 } })).run);
+  for (const n of [1, 2]) await baton.fire("f", "push", { body: { n } });
+  await baton.advance("1h");
+  expect(loaded).toEqual(["a.csv", "a.csv", "2", "2"]);
+  await expect(baton.fire("f", "push", { bdoy: 1 })).rejects.toThrow('Did you mean "body"?');
+  await expect(baton.fire("f", "yearly")).rejects.toMatchObject({ code: "invalid" });
+  await expect(baton.fire("f", "psuh")).rejects.toMatchObject({ code: "missing" });
+});
+
+test("Conductor's scripts run, and its requests are mocked", async () => {
+  const { baton, run } = await testing({});
+  const task = (name, type, inputParameters) => ({ name, taskReferenceName: name, type, inputParameters });
+  const tasks = [
+    task("sum", "INLINE", { evaluatorType: "javascript", expression: "1 + 1" }),
+    task("ask", "HTTP", { uri: "http://localhost:1/", method: "POST", body: "${sum.output.result}" }),
+    task("unmocked", "HTTP", { uri: "http://localhost:1/", method: "GET" }),
+  ];
+  const workflow = { name: "w", tasks, outputParameters: { n: "${ask.output.response.body}" } };
+  await baton.load(join(tempFolder({ "w.json": JSON.stringify(workflow) }), "w.json"));
+  await baton.mock("w", "ask", ({ body }) => ({ response: { body: body * 10 } }));
+  expect(await run("w")).toMatchObject({ status: "succeeded", output: { n: 20 } });
+});

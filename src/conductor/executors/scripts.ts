@@ -25,6 +25,7 @@ export function scriptExecutors(limits: Limits): Record<string, Executor> {
       return runner.slots;
     },
     repeatable: true,
+    onlyComputes: true,
     run: (input, signal, context) =>
       work(asMap(input), async (source, isErrorFinal) => {
         const result = await runner.run(scriptRequest(source, asMap(input)), signal, context);
@@ -64,6 +65,7 @@ function jqExecutor(limits: Limits): Executor {
       return pool.slots;
     },
     repeatable: true,
+    onlyComputes: true,
     async run(input, signal, { giveBack, reserve }) {
       const query = member(input, "queryExpression");
       if (typeof query !== "string")

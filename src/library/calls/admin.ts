@@ -31,10 +31,10 @@ export function adminCalls(connection: Connection): AdminCalls {
     createKey: (name, options) => call("POST /v1/keys", { ...options, name }),
     revokeKey: async (name) => void (await call("POST /v1/keys/revoke", { name })),
     consoleLink: () => connection.track(connection.transport.consoleLink),
-    audit: ({ count, before, since, ...filter } = {}) =>
-      readNewest((page) => call("GET /v1/audit", { ...filter, since: moment(since), ...page }), count, before).catch(
-        rethrow,
-      ),
+    audit({ count, before, since, ...filter } = {}) {
+      const request = { ...filter, since: moment(since, connection.transport.virtualClock?.now()) };
+      return readNewest((page) => call("GET /v1/audit", { ...request, ...page }), count, before).catch(rethrow);
+    },
 
     namespaces: () => call("GET /v1/namespaces", {}),
     createNamespace: (name, options) => call("POST /v1/namespaces", { ...options, name }),

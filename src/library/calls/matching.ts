@@ -1,24 +1,29 @@
 import { countMatching, MAX_RATE, matchingPages, type PageRequest } from "../../client/matching.ts";
 import { moment } from "../../client/moment.ts";
 import { BatonError } from "../errors.ts";
+import type { Transport } from "../transport.ts";
 import type { ChangedRuns, MatchingOptions, RunFilter } from "../types.ts";
 
 /** The filter as the routes take it. The server checks the rest. */
-export function filterRequest({ since, until, endedSince, endedUntil, input, ...filter }: RunFilter = {}): object {
+export function filterRequest({ virtualClock }: Transport, given: RunFilter = {}): object {
+  const { since, until, endedSince, endedUntil, input, ...filter } = given;
+  const nowMs = virtualClock?.now();
   const pairs = (values?: object): string[] | undefined =>
     values && Object.entries(values).map(([name, value]) => `${name}=${value}`);
-  const started = { since: moment(since), until: moment(until) };
-  const ended = { endedSince: moment(endedSince), endedUntil: moment(endedUntil) };
+  const started = { since: moment(since, nowMs), until: moment(until, nowMs) };
+  const ended = { endedSince: moment(endedSince, nowMs), endedUntil: moment(endedUntil, nowMs) };
   return { ...filter, ...started, ...ended, input: pairs(input), label: pairs(filter.label) };
 }
 
 /** `send` posts the filter and a page to the change's route. A dry run says of each run whether it would be refused. */
 export async function changeMatching<Run extends ChangedRuns["runs"][number]>(
+  transport: Transport,
   filter: RunFilter,
-  { rate, dryRun, signal }: MatchingOptions,
+  // The pauses between pages take real time.
+  { rate = transport.virtualClock && MAX_RATE, dryRun, signal }: MatchingOptions,
   send: (request: object) => Promise<{ total: number; runs: Run[] }>,
 ): Promise<{ total: number; runs: Run[] }> {
-  const request = typeof filter === "object" && filter !== null ? filterRequest(filter) : {};
+  const request = typeof filter === "object" && filter !== null ? filterRequest(transport, filter) : {};
   if (
     Object.values(request)
       .flat()

@@ -13,6 +13,7 @@ type OneRun = Extract<CommonRoute, `${string} /v1/runs/:id${string}`>;
 
 export function runCalls(connection: Connection): RunCalls {
   const call = connection.call.bind(connection);
+  const matching = (filter?: RunFilter): object => filterRequest(connection.transport, filter);
   const on = async <At extends OneRun>(at: At, run: string, options?: object): Promise<Answers[At]> =>
     call(at, { ...options, id: runId(run) } as never);
   /** For an answer whose type depends on the caller's types or options. */
@@ -24,17 +25,17 @@ export function runCalls(connection: Connection): RunCalls {
     { rate, dryRun, signal, ...how }: MatchingOptions & { name?: string; data?: unknown } = {},
   ) => {
     const send = (page: object) => call(at, { ...how, ...page } as never) as Promise<ChangedRuns>;
-    return changeMatching(filter, { rate, dryRun, signal }, send) as Promise<never>;
+    return changeMatching(connection.transport, filter, { rate, dryRun, signal }, send) as Promise<never>;
   };
 
   return {
     start: (flow, input, options) => call("POST /v1/runs", { ...options, flow, input }) as Promise<never>,
     get: (run) => on("GET /v1/runs/:id", run) as Promise<never>,
     runs: ({ count, before, ...filter } = {}) =>
-      readNewest((page) => call("GET /v1/runs", { ...filterRequest(filter), ...page }), count, before).catch(rethrow),
-    countRuns: async (filter) => (await call("GET /v1/runs/count", filterRequest(filter))).total,
-    failures: ({ count, ...filter } = {}) => call("GET /v1/failures", { ...filterRequest(filter), limit: count }),
-    approvals: (filter) => call("GET /v1/approvals", filterRequest(filter)),
+      readNewest((page) => call("GET /v1/runs", { ...matching(filter), ...page }), count, before).catch(rethrow),
+    countRuns: async (filter) => (await call("GET /v1/runs/count", matching(filter))).total,
+    failures: ({ count, ...filter } = {}) => call("GET /v1/failures", { ...matching(filter), limit: count }),
+    approvals: (filter) => call("GET /v1/approvals", matching(filter)),
     why: (run: string, { slow }: { slow?: boolean } = {}) =>
       change(slow ? "GET /v1/runs/:id/slow" : "GET /v1/runs/:id/why", run),
     durations: (flow, { count, ...options } = {}) => call("GET /v1/runs/durations", { ...options, flow, limit: count }),

@@ -1,14 +1,15 @@
+import type { DiagramNode } from "../../catalog/diagram.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import type { FlowNeeds } from "../../flow/dialect.ts";
-import { type FlowGraph, isFlowGraph, type Task } from "../../flow/model.ts";
-import { fullNames } from "../../flow/task-names.ts";
+import { isFlowGraph, type Task } from "../../flow/model.ts";
 import { referenceTo, withFiles } from "../../flow/testing/files.ts";
 import { inputOf, TOUCHES_WORLD } from "../../flow/testing/inputs.ts";
 import { outcomeOf } from "../../flow/testing/mocks.ts";
 import { isHalf } from "../../flow/verbs/copy.ts";
+import { dialectOf } from "../../service/runs/start.ts";
 import type { Executor, ExecutorContext } from "../../tasks/executor.ts";
 import { BatonError, FinalError } from "../errors.ts";
 import { messageOf } from "../thrown.ts";
@@ -28,7 +29,7 @@ const NO_MOCK: Mock = { answer() {}, takesMs: 0, files: {} };
 export class MockExecutor implements Executor {
   readonly slots = Number.MAX_SAFE_INTEGER;
   readonly repeatable = false;
-  /** By the flow's name and the task's full name. */
+  /** By the flow's name and the task's id in its diagram. */
   private readonly mocks = new Map<string, Mock>();
 
   constructor(
@@ -39,54 +40,59 @@ export class MockExecutor implements Executor {
     // The queues of agents are named only when a task is put on one.
     runs.observers.push({
       committed: (changed) => {
-        for (const { graph, attempts } of changed)
-          for (const { after } of isFlowGraph(graph) ? attempts.values() : [])
-            if (after.job?.executor) runs.serve(after.job.executor, this);
+        for (const { attempts } of changed)
+          for (const { after } of attempts.values()) if (after.job?.executor) runs.serve(after.job.executor, this);
       },
     });
   }
 
   /** A name that is not a full one stands for all the tasks that have it. */
   async add(flow: string, name: string, mock: Mock): Promise<void> {
-    const { flows, definitions } = this.needs;
-    const graph = (await flows.compile(await definitions.text((await flows.find(flow)).definition))) as FlowGraph;
-    const tasks = [...fullNames(graph)].filter(([{ verb = "" }]) => TOUCHES_WORLD.includes(verb));
-    const exact = tasks.filter(([, full]) => full === name);
-    const named = exact.length > 0 ? exact : tasks.filter(([{ node }]) => node.name === name);
+    const tasks = (await this.nodesOf(flow)).filter(({ kind }) => TOUCHES_WORLD.includes(kind.toLowerCase()));
+    const exact = tasks.filter(({ id }) => id === name);
+    const named = exact.length > 0 ? exact : tasks.filter((task) => task.name === name);
     if (named.length === 0) {
-      const fix = advice(name, new Map(tasks).values());
-      throw new BatonError(
-        "missing",
-        `"${flow}" has no task "${name}" of the kinds ${TOUCHES_WORLD.join(", ")}. ${fix}`,
-      );
+      const [kinds, ids] = [TOUCHES_WORLD.join(", "), tasks.map(({ id }) => id)];
+      throw new BatonError("missing", `"${flow}" has no task "${name}" of the kinds ${kinds}. ${advice(name, ids)}`);
     }
-    for (const [, full] of named) this.mocks.set(`${flow} ${full}`, mock);
+    for (const { id } of named) this.mocks.set(`${flow} ${id}`, mock);
+  }
+
+  private async nodesOf(flow: string): Promise<DiagramNode[]> {
+    const dialect = dialectOf(this.needs, flow);
+    const latest = dialect.repository?.versions(flow).at(-1);
+    const stored = latest && (await dialect.repository?.read(flow, latest.version));
+    if (!stored) throw new BatonError("missing", `There is no flow "${flow}". Load it before you mock its tasks.`);
+    return (await dialect.draw?.(stored.text))?.nodes ?? [];
   }
 
   async run(input: Json, signal: AbortSignal, context: ExecutorContext): Promise<Outcome> {
     const { runId: run, attemptId: id } = context;
     const found = await this.needs.runs.readRun(run, (live) => {
-      const [graph, own] = [live.graph as FlowGraph, live.run.attempt(parseAttemptId(id)?.attempt ?? 0) as Attempt];
+      const own = live.run.attempt(parseAttemptId(id)?.attempt ?? 0) as Attempt;
       // A copy is mocked as a whole, by the half that gives its output.
       if (isHalf(own) && own.task.endsWith(".send")) return undefined;
       const attempt = isHalf(own) ? (live.run.attempt(own.token.parent) as Attempt) : own;
-      const [task, { flow }] = [graph.taskOf(attempt, live.run), live.run.head];
-      return { attempt, task, flow, name: fullNames(graph).get(task), given: attempt === own ? input : attempt.input };
+      const { flow, dialect } = live.run.head;
+      const task = isFlowGraph(live.graph) ? live.graph.taskOf(attempt, live.run) : undefined;
+      const name = this.needs.definitions.dialect(dialect).nodeIdOf?.(live, attempt);
+      return { attempt, task, flow, name, given: attempt === own ? input : attempt.input };
     });
     if (!found) return { status: "succeeded", output: {} };
     const { attempt, task, flow, name, given } = found;
     const { answer, takesMs, files } = this.mocks.get(`${flow} ${name}`) ?? NO_MOCK;
     const log = (line: string): void => void context.log("stdout", `${line}\n`);
     const told = { id, name: attempt.task, run, flow, retries: attempt.retries, signal, log };
-    const outcome = await this.ask(task, () => answer(decode(inputOf(task, given)) as JsonObject, told));
+    const outcome = await this.ask(task, () => answer(decode(task ? inputOf(task, given) : given) as JsonObject, told));
     await this.sleep(takesMs, signal);
     return signal.aborted ? { status: "canceled" } : keepFiles(outcome, attempt, files, context);
   }
 
-  private async ask(task: Task, answer: () => unknown): Promise<Outcome> {
+  /** Only a flow's task has a usual output. */
+  private async ask(task: Task | undefined, answer: () => unknown): Promise<Outcome> {
     try {
-      const { output } = encode({ output: await this.keeper.standStill(answer) });
-      return outcomeOf(task, output as Json | undefined);
+      const { output } = encode({ output: await this.keeper.standStill(answer) }) as { output?: Json };
+      return task ? outcomeOf(task, output) : { status: "succeeded", output: output ?? {} };
     } catch (thrown) {
       return { status: "failed", error: messageOf(thrown), final: thrown instanceof FinalError };
     }

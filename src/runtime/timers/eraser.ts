@@ -5,7 +5,7 @@ import { REMOVALS_MARK, type Removal, SPENT_KEY_MS } from "../../store/removals.
 import type { Store } from "../../store/store.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
-import type { Clock } from "../clock.ts";
+import { type Clock, whenDue } from "../clock.ts";
 import { Refusal } from "../refusal.ts";
 
 const IDS_PER_QUERY = 200;
@@ -64,7 +64,7 @@ export class Eraser {
     const atMs = Math.max(wantedMs, this.restsUntilMs);
     if (!this.isStarted || background.isClosing || (this.planned && this.planned.atMs <= atMs)) return;
     this.planned?.cancel();
-    const cancel = clock.after(Math.min(Math.max(0, atMs - clock.now()), REST_MS.alone), () => {
+    const cancel = whenDue(clock, Math.max(0, atMs - clock.now()), REST_MS.alone, () => {
       this.planned = undefined;
       void background.start(this.round());
     });
@@ -117,7 +117,9 @@ export class Eraser {
       let dueAt = beganAt;
       try {
         const isDone = await this.work(beganAt);
-        const lookAt = clock.now() + (store.isShared ? REST_MS.shared : REST_MS.alone);
+        // A virtual clock would jump from one idle round to the next.
+        const restMs = clock.at ? Number.POSITIVE_INFINITY : REST_MS[store.isShared ? "shared" : "alone"];
+        const lookAt = clock.now() + restMs;
         if (isDone) dueAt = Math.min(lookAt, (await store.removals.nextExpiry(beganAt)) ?? lookAt);
       } finally {
         this.restsUntilMs = beganAt + Math.max(REST_MS.least, (clock.now() - beganAt) / BUSY_SHARE);

@@ -20,8 +20,8 @@ const TOKEN_LIFE_MS = 3_600_000;
 const YEAR_MS = 365 * 86_400_000;
 export const BAD_TOKEN = "The enrolment token is wrong, used or too old.";
 
-const NAME = z.string().regex(AGENT_NAME, "Expected up to 63 letters, digits and . - _");
-const LABELS = z.record(
+export const NAME = z.string().regex(AGENT_NAME, "Expected up to 63 letters, digits and . - _");
+export const LABELS = z.record(
   z.string().regex(LABEL_NAME),
   z.string().regex(LABEL_VALUE, "Expected up to 63 letters, digits and . - _ : /"),
 );

@@ -79,7 +79,7 @@ export function launchRun<T>(
 }
 
 /** Flows go before another dialect's definition of the same name, and say what is wrong with a name that none has. */
-function dialectOf({ definitions }: Needs, name: string): Dialect {
+export function dialectOf({ definitions }: Needs, name: string): Dialect {
   const has = ({ repository }: Dialect): boolean => Boolean(repository?.versions(name).length);
   return definitions.allDialects().find(has) ?? definitions.dialect("flow");
 }
