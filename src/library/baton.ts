@@ -1,5 +1,5 @@
 // The calls of the API. Each group is implemented by a file in calls/.
-import type { FlowName, QueueName, RunId, Start, Work } from "./flow-types.ts";
+import type { FlowName, QueueName, RunId, Start, TriggerName, Work } from "./flow-types.ts";
 import type { Answers, Json, JsonObject, Requests } from "./shapes.ts";
 import type {
   RunFilter as AnyRunFilter,
@@ -50,7 +50,7 @@ export interface TestBaton extends Baton {
   /** Moves the clock on, as by `30d` or some milliseconds. It resolves once all that was due by then has happened. */
   advance(duration: string | number): Promise<void>;
   /** Gives a file or webhook trigger an event, such as `{ body: { ref: "main" } }`. Expressions see it as `trigger`. */
-  fire(flow: FlowName, trigger: string, event?: object): Promise<Firing>;
+  fire<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, event?: object): Promise<Firing>;
   /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail` or `copy` task, from now on. */
   mock<Input = JsonObject>(
     flow: FlowName,
@@ -72,28 +72,34 @@ export interface FlowCalls {
   ): Promise<Omit<Answers["POST /v1/deploys"], "saved"> & Required<Pick<Answers["POST /v1/deploys"], "flows">>>;
   flows(): Promise<Answers["GET /v1/flows"]>;
   /** The text and files of its latest version. */
-  flow(flow: string): Promise<Answers["GET /v1/flows/:flow"]>;
+  flow(flow: FlowName): Promise<Answers["GET /v1/flows/:flow"]>;
   /** Deletes a flow and stops its triggers. Runs under way go on. With `version`, that must be its latest. */
   delete(flow: string, options?: { version?: number }): Promise<void>;
   /** Saves an earlier version as the next, even of a deleted flow. With `replaces`, that must be its latest. */
   restore(flow: string, version: number, options?: { replaces?: number }): Promise<LoadedFlow>;
 
   /** Those that fire by themselves. */
-  triggers(filter?: { flow?: string }): Promise<Answers["GET /v1/triggers"]>;
+  triggers(filter?: { flow?: FlowName }): Promise<Answers["GET /v1/triggers"]>;
   /** With the newest `count` (20) entries of its record. */
-  trigger(
-    flow: string,
-    trigger: string,
+  trigger<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
     options?: { count?: number },
   ): Promise<Answers["GET /v1/triggers/:flow/:trigger"]>;
-  enableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
-  disableTrigger(flow: FlowName, trigger: string): Promise<Answers["GET /v1/triggers"][number]>;
+  enableTrigger<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
+  ): Promise<Answers["GET /v1/triggers"][number]>;
+  disableTrigger<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
+  ): Promise<Answers["GET /v1/triggers"][number]>;
   /** Fires the event of an entry in the record that has `canFireAgain`. */
-  fireAgain(flow: FlowName, trigger: string, entry: number): Promise<Firing>;
+  fireAgain<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, entry: number): Promise<Firing>;
   /** Puts a schedule's past times in line. `from` and `to` are in the schedule's zone. */
-  backfill(
-    flow: FlowName,
-    trigger: string,
+  backfill<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
     options: Options<"POST /v1/triggers/:flow/:trigger/backfill", "flow" | "trigger">,
   ): Promise<Answers["POST /v1/triggers/:flow/:trigger/backfill"]>;
 

@@ -21,6 +21,7 @@ type TriggersOf<Name> = Part<Part<Flows, Name>, "triggers">;
 type Stated<T> = [T][T extends unknown ? 0 : never];
 
 export type FlowName = IfDeclared<keyof Flows & string, string>;
+export type TriggerName<Name extends FlowName> = IfDeclared<keyof TriggersOf<Name> & string, string>;
 export type QueueName = IfDeclared<NameAmong<Queues>, string>;
 export type FlowInputs<Name extends FlowName> = IfDeclared<Part<Part<Flows, Name>, "inputs">, object>;
 export type FlowOutputs<Name extends FlowName> = IfDeclared<Part<Part<Flows, Name>, "outputs">, Json>;

@@ -55,6 +55,7 @@ await baton.work("sweep \x60$\\7", ({ note }) => same<typeof note, string | null
 await baton.work('q"; */ \\', () => {});
 await baton.wait<{ receipt: string }>((await baton.start("order", { id: "a", cents: 5 })).id as string);
 await baton.runs({ flow: "order" });
+await baton.disableTrigger("order", "nightly");
 await (await openTest()).start("bare");`;
 
 const BAD = `
@@ -79,6 +80,8 @@ await baton.wait((await baton.start("bare")).id).then((run) => run.status === "s
 await baton.wait((await baton.start("order", { id: "a", cents: 5 })).id).then((run) => run.status === "succeeded" && run.output.total);
 await baton.retryMatching({ flow: "ordr" });
 await baton.pauseQueue("paymnts");
+await baton.flow("ordr");
+await baton.disableTrigger("order", "nighty");
 await (await openTest()).mock("ordr", "charge", () => {});
 await (await openTest()).work("paymnts", () => {});`;
 
