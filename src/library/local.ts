@@ -3,11 +3,13 @@ import { fileURLToPath } from "node:url";
 import { mermaid } from "../client/mermaid.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { checkPaths } from "../flow/check/check-paths.ts";
-import { checkAll, checkFlow, describeFindings } from "../flow/compile/checked.ts";
+import { checkAll, checkFlow, describeFindings, type FlowSource } from "../flow/compile/checked.ts";
 import { flowDiagram } from "../flow/diagram.ts";
+import { isConductorFile } from "../flow/files/conductor-file.ts";
 import { readFlowFile } from "../flow/files/flow-files.ts";
 import { flowFilesAt } from "../flow/files/flow-paths.ts";
 import { unlistedScripts } from "../flow/files/unlisted-scripts.ts";
+import { nextTimes } from "../flow/next-times.ts";
 import { playSuites } from "../flow/testing/report.ts";
 import { loadSuites } from "../flow/testing/suites.ts";
 import { declareTypes } from "../flow/types/declare.ts";
@@ -21,15 +23,22 @@ function read(given: Paths, { limits, log = console }: FileOptions = {}) {
   return { paths, limits: { ...DEFAULT_LIMITS, ...limits }, note: (message: string) => log.warn(message) };
 }
 
+async function otherDialect(source: FlowSource) {
+  return isConductorFile(source) ? (await import("../server/dialects.ts")).DIALECTS[0] : undefined;
+}
+
 export async function checkFlows(given: Paths, options?: FileOptions): Promise<CheckedFlow[]> {
   const { paths, limits, note } = read(given, options);
-  return checkAll(await flowFilesAt(paths, { recursive: true, limits, note }), async (file) => {
+  const byFile = await checkAll(await flowFilesAt(paths, { recursive: true, limits, note }), async (file) => {
     const source = await readFlowFile(file, limits);
+    const definitions = await (await otherDialect(source))?.check(source, limits);
+    if (definitions) return definitions.map(({ name }) => ({ file, name, schedules: [], warnings: [] }));
     const { flow } = checkFlow(source, limits);
     const warnings = [...checkPaths(flow.graph), ...unlistedScripts(source, limits)];
     describeFindings(warnings, source.source);
-    return { file, name: flow.name, warnings };
+    return [{ file, name: flow.name, schedules: nextTimes(flow, Date.now()), warnings }];
   });
+  return byFile.flat();
 }
 
 export async function testFlows(given: Paths, options?: FileOptions): Promise<TestReport> {
@@ -39,7 +48,9 @@ export async function testFlows(given: Paths, options?: FileOptions): Promise<Te
 
 export async function flowGraph(given: string | URL, options?: FileOptions): Promise<string> {
   const { paths, limits } = read(given, options);
-  return mermaid(flowDiagram(checkFlow(await readFlowFile(paths[0] as string, limits), limits).flow));
+  const source = await readFlowFile(paths[0] as string, limits);
+  const diagram = await (await otherDialect(source))?.draw(source, limits);
+  return mermaid(diagram ?? flowDiagram(checkFlow(source, limits).flow));
 }
 
 export async function flowTypes(given: Paths, options?: FileOptions & { recursive?: boolean }): Promise<string> {

@@ -229,6 +229,8 @@ export type FileOptions = Pick<OpenOptions, "limits" | "log">;
 export interface CheckedFlow {
   file: string;
   name: string;
+  /** The next times of each. */
+  schedules: { trigger: string; zone: string; next: string[] }[];
   warnings: Problem[];
 }
 

@@ -1,9 +1,12 @@
 // A server gets Conductor here alone. Without the lines that name it, it runs only flows.
 import type { FastifyInstance } from "fastify";
-import { conductorExecutors, installConductor } from "../conductor/install.ts";
+import type { Diagram } from "../catalog/diagram.ts";
+import { checkDefinitions as check, drawDefinition as draw } from "../conductor/files/in-folder.ts";
+import { conductorExecutors as executors, installConductor } from "../conductor/install.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { readerCalls } from "../conductor/routes/reader-routes.ts";
 import type { Limits } from "../expressions/limits.ts";
+import type { FlowSource } from "../flow/compile/checked.ts";
 import type { DialectApiOptions, ReaderCalls } from "../service/dialect-api.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Executor } from "../tasks/executor.ts";
@@ -15,11 +18,14 @@ interface AddedDialect {
   mount(app: FastifyInstance, options: DialectApiOptions): Promise<void>;
   prefix: string;
   readerCalls(limits: Limits): ReaderCalls;
+  /** These two are for a file, and need no server. */
+  check(source: FlowSource, limits: Limits): Promise<{ name: string }[]>;
+  draw(source: FlowSource, limits: Limits): Promise<Diagram>;
 }
 
 /** The dialects beside flows. */
 export const DIALECTS: AddedDialect[] = [
-  { install: installConductor, executors: conductorExecutors, mount: mountConductor, prefix: "/api", readerCalls },
+  { install: installConductor, executors, mount: mountConductor, prefix: "/api", readerCalls, check, draw },
 ];
 
 export function dialectExecutors(limits: Limits): Record<string, Executor> {

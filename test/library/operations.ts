@@ -1,7 +1,9 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { backUp, checkFlows, flowGraph, restoreBackup, testFlows } from "../../src/library/index.ts";
 import { tempFolder } from "../support/folder.ts";
+import { startServer } from "../support/server.ts";
 import { clientOf, embedded, remote } from "./rig.ts";
 
 const ORDER = `
@@ -128,6 +130,33 @@ test("files are checked, tested and drawn without a server", async () => {
   expect(await flowGraph(join(folder, "f.yaml"))).toMatch(/^flowchart TD/);
   const endless = tempFolder({ "f.yaml": "tasks: { a: { delay: 1s } }\nedges: [a -> a]" });
   await expect(checkFlows(endless)).rejects.toMatchObject({ problems: [{ code: "cycle.endless" }] });
+});
+
+test("a check gives a schedule's next times, and reads Conductor's definitions anew each time", async () => {
+  const workflow = { name: "w", tasks: [{ name: "t", taskReferenceName: "first" }] };
+  const folder = tempFolder({ "nightly.yaml": NIGHTLY, "w.json": JSON.stringify(workflow) });
+  const file = join(folder, "w.json");
+  expect(await checkFlows([folder, file])).toMatchObject([{ schedules: [{ trigger: "night" }] }, { name: "w" }]);
+  expect(await flowGraph(file)).toContain("first");
+  writeFileSync(file, JSON.stringify({ ...workflow, tasks: [...workflow.tasks, ...workflow.tasks] }));
+  await expect(checkFlows(file)).rejects.toThrow("first");
+});
+
+test("a submission is read, played, rejected and approved", async () => {
+  const server = await startServer({ args: ["--approve-definitions"] });
+  const { baton: admin } = await clientOf(server.url, server.key);
+  const { baton: author } = await clientOf(server.url, (await admin.createKey("author", { roles: ["author"] })).key);
+  const submit = async (text) => (await author.load({ name: "f", text }))[0].submission;
+  const [good, bad] = ["tasks: { a: { set: { n: 1 } } }\n", "tasks: { a: { fail: Broken } }\n"];
+  await admin.approveSubmission(await submit(good));
+  expect((await admin.wait((await admin.start("f")).id)).status).toBe("succeeded");
+
+  const id = await submit(bad);
+  expect(await admin.submissions()).toMatchObject([{ id, name: "f", by: "author" }]);
+  expect(await admin.submission(id)).toMatchObject({ current: good, submitted: bad });
+  expect(await admin.dryRunSubmission(id)).toMatchObject({ same: 0, different: [{ status: "failed" }] });
+  await admin.rejectSubmission(id, { comment: "It fails" });
+  expect([await admin.submissions(), await author.rejections()]).toMatchObject([[], [{ comment: "It fails" }]]);
 });
 
 test("a backup of a store in use is restored, on hold", async () => {

@@ -1,6 +1,5 @@
 import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
-import { atOnce } from "../../expressions/slices.ts";
 import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
 import {
   type CheckedFlow,
@@ -9,18 +8,15 @@ import {
   describeFindings,
   type FlowSource,
 } from "../../flow/compile/checked.ts";
-import type { Flow } from "../../flow/compile/load.ts";
 import { isConductorFile } from "../../flow/files/conductor-file.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import { unlistedScripts } from "../../flow/files/unlisted-scripts.ts";
-import { Timetable } from "../../triggers/timetable.ts";
+import { type NextTimes, nextTimes } from "../../flow/next-times.ts";
 import { loadConductor } from "../dialects.ts";
 import { table } from "../format.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
-
-const NEXT_TIMES = 5;
 
 export async function check(paths: string[], { limit, json }: OptionsOf<"check">): Promise<void> {
   const files = await flowFilesAt(paths, { recursive: true, limits: limit, note: printNote });
@@ -76,20 +72,6 @@ function tell(findings: Finding[], source: string): Finding[] {
   const text = describeFindings(findings, source);
   if (findings.length > 0) printNote(`${text}\n`);
   return findings;
-}
-
-interface NextTimes {
-  trigger: string;
-  zone: string;
-  next: string[];
-}
-
-function nextTimes({ triggers }: Flow, nowMs: number): NextTimes[] {
-  return Object.entries(triggers).flatMap(([trigger, { schedule }]) => {
-    if (!schedule) return [];
-    const next = atOnce(new Timetable(schedule).upcoming(nowMs, NEXT_TIMES)).map((atMs) => new Date(atMs).toJSON());
-    return { trigger, zone: schedule.lines[0].zone, next };
-  });
 }
 
 function describeNextTimes({ trigger, zone, next }: NextTimes): string {

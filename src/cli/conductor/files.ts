@@ -1,18 +1,15 @@
 // What the commands do with Conductor's definitions. It is loaded only when they meet one.
 
-import { readdir } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
-import type { Diagram } from "../../catalog/diagram.ts";
+import { resolve } from "node:path";
 import { inputFromText } from "../../conductor/dialect.ts";
 import { DefinitionFile } from "../../conductor/files/definition-file.ts";
+import { folderOf, holdsNoWorkflow } from "../../conductor/files/in-folder.ts";
 import { contextOf, gather } from "../../conductor/files/neighbours.ts";
-import { workflowDiagram } from "../../conductor/graph/diagram.ts";
 import { conductorExecutors, installConductor } from "../../conductor/install.ts";
 import { awaitsCall, launchAmong, sequelOf } from "../../conductor/local-run.ts";
-import type { TaskDef, WorkflowDef } from "../../conductor/schemas/definitions.ts";
+import type { TaskDef } from "../../conductor/schemas/definitions.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { FlowSource } from "../../flow/compile/checked.ts";
-import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { GivenDefinition } from "../../service/definitions/deployer.ts";
 import type { Client } from "../client.ts";
@@ -20,50 +17,10 @@ import type { StartOptions } from "../confirm.ts";
 import type { Runnable } from "../local/runnable.ts";
 import { printNote } from "../output.ts";
 
-type Folder = { files: DefinitionFile[]; broken: string[] };
-
-/** So that checking every file of a folder reads it once. */
-const folders = new Map<string, Promise<Folder>>();
-
-async function readFolder(folder: string, limits: Limits): Promise<Folder> {
-  const found: Folder = { files: [], broken: [] };
-  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
-  const names = entries.filter((entry) => entry.isFile() || entry.isSymbolicLink()).map(({ name }) => name);
-  for (const file of names.filter((name) => /^[^.].*\.json$/i.test(name)).map((name) => join(folder, name))) {
-    try {
-      found.files.push(new DefinitionFile(await readFlowFile(file, limits), limits));
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      found.broken.push(file);
-    }
-  }
-  return found;
-}
-
-function folderOf({ file }: FlowSource, limits: Limits): Promise<Folder> {
-  const reading = folders.get(dirname(file)) ?? readFolder(dirname(file), limits);
-  folders.set(dirname(file), reading);
-  return reading;
-}
+export { checkDefinitions, drawDefinition } from "../../conductor/files/in-folder.ts";
 
 function refuseTrigger({ trigger }: StartOptions): void {
   if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers. Leave out --trigger.");
-}
-
-/** Checks a file, and gives its workflows. */
-export async function checkDefinitions(source: FlowSource, limits: Limits): Promise<WorkflowDef[]> {
-  return new DefinitionFile(source, limits).read(contextOf((await folderOf(source, limits)).files, limits)).workflows;
-}
-
-/** Of the file's first workflow. */
-export async function drawDefinition(source: FlowSource, limits: Limits): Promise<Diagram> {
-  const [first] = await checkDefinitions(source, limits);
-  if (!first) throw holdsNoWorkflow(source.file);
-  return workflowDiagram(first);
-}
-
-function holdsNoWorkflow(file: string): Refusal {
-  return new Refusal("invalid", `${file} holds no workflow, which would have "tasks".`);
 }
 
 export async function prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
