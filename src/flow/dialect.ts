@@ -18,7 +18,7 @@ import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
-import type { RuleExpression } from "../triggers/events/rules.ts";
+import type { RuleExpression } from "../triggers/rules.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { alertPassedBy, type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";

@@ -3,7 +3,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Passed, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
-import type { TriggerUpdate } from "./commit/held-triggers.ts";
+import type { TriggerUpdate } from "../store/triggers.ts";
 import type { Receipt } from "./receipts.ts";
 import { RunSnapshot } from "./snapshot.ts";
 

@@ -52,6 +52,13 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
   auditEntry?: AuditEntry;
 }
 
+/** A change to a trigger, which commits along with the start of its run, if it has one. */
+export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
+  trigger: string;
+  /** Is given the row under its lock. It may throw, and then nothing starts. */
+  decide(row: Row | undefined, run: string | undefined): TriggerChange<Row>;
+}
+
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
 /** `ownerKey` is the owner as its column has it, which is how `earliest` takes those to leave out. */
 type Wake = { id: string; namespace: string; ownerKey: string; wakeAt: number };

@@ -3,7 +3,7 @@ import { digestOf } from "../runtime/digest.ts";
 import type { Firing } from "../store/firing.ts";
 import { fullName } from "../store/full-names.ts";
 import type { TriggerChange, TriggerRow } from "../store/triggers.ts";
-import type { Rules } from "./events/rules.ts";
+import type { Rules } from "./rules.ts";
 import type { Schedule, Span } from "./timetable.ts";
 
 /** What a dialect says of a trigger. */

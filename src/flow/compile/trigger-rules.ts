@@ -1,5 +1,5 @@
 // The expressions by which a trigger filters, matches, debounces and addresses its events.
-import { EXPRESSIONS, type RuleExpression } from "../../triggers/events/rules.ts";
+import { EXPRESSIONS, type RuleExpression } from "../../triggers/rules.ts";
 import type { Field } from "../read/field.ts";
 import { InputError } from "../values/inputs.ts";
 import { isTemplated, show } from "../values/values.ts";

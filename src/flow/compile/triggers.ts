@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { ANYTHING, about, mapOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
-import { RULE_SHAPES, readRules } from "../../triggers/events/rules.ts";
 import type { Surroundings, TriggerKind } from "../../triggers/kind.ts";
+import { RULE_SHAPES, readRules } from "../../triggers/rules.ts";
 import { KINDS, kindOf } from "../../triggers/table.ts";
 import type { Declaration } from "../../triggers/trigger.ts";
 import type { After } from "../../triggers/workflow/kind.ts";

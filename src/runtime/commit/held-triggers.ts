@@ -1,14 +1,7 @@
 import type { AuditEntry } from "../../store/audit.ts";
 import { shows } from "../../store/full-names.ts";
 import type { Transaction } from "../../store/transaction.ts";
-import { ABSENT, type TriggerChange, type TriggerRow } from "../../store/triggers.ts";
-
-/** A change to a trigger, which commits along with the start of its run, if it has one. */
-export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
-  trigger: string;
-  /** Is given the row under its lock. It may throw, and then nothing starts. */
-  decide(row: Row | undefined, run: string | undefined): TriggerChange<Row>;
-}
+import { ABSENT, type TriggerChange, type TriggerRow, type TriggerUpdate } from "../../store/triggers.ts";
 
 /** The triggers that one batch holds. */
 export class HeldTriggers {

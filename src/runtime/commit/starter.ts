@@ -6,6 +6,7 @@ import { fullName } from "../../store/full-names.ts";
 import { type SpentKey, spentKeyName } from "../../store/removals.ts";
 import { keyFor } from "../../store/rows.ts";
 import type { Intervention } from "../../store/run-records.ts";
+import type { TriggerUpdate } from "../../store/triggers.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import { demandJoinable, demandOpenKey, KeyInUse } from "../run-keys.ts";
@@ -15,7 +16,6 @@ import type { Batch } from "./batch.ts";
 import type { Committer } from "./committer.ts";
 import { leftInCascade, reasonBelow } from "./family-messages.ts";
 import { familyIsFull } from "./held-families.ts";
-import type { TriggerUpdate } from "./held-triggers.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import { inSlices } from "../../expressions/slices.ts";
 import { type Firing, OUTCOMES } from "../../store/firing.ts";
-import { describeRules } from "../../triggers/events/rules.ts";
+import { describeRules } from "../../triggers/rules.ts";
 import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { settingsOf, type Trigger } from "../../triggers/trigger.ts";

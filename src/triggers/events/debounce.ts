@@ -3,9 +3,9 @@ import { digestOf } from "../../runtime/digest.ts";
 import type { Firing } from "../../store/firing.ts";
 import type { KeptEvent } from "../../store/kept-events.ts";
 import { Overtaken } from "../fire.ts";
+import type { Rules } from "../rules.ts";
 import { deliver } from "./delivery.ts";
 import { type Event, Handling, shownKey } from "./handling.ts";
-import type { Rules } from "./rules.ts";
 
 /** Keeps an event in place of the last one with its key. */
 export async function debounce(handling: Handling, event: Event, rule: Required<Rules>["debounce"]): Promise<Firing> {

@@ -9,8 +9,8 @@ import { Opener, Sealer } from "../../store/sealing.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { firingDialect, Overtaken, unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
+import type { RuleExpression } from "../rules.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
-import type { RuleExpression } from "./rules.ts";
 
 export const DAY_MS = 86_400_000;
 /** What one trigger may keep. */

@@ -1,7 +1,7 @@
 // What a flow may write beside any kind of trigger that an event fires.
-import { formatDuration, parseDurationMs } from "../../expressions/duration.ts";
-import { about, aloneOrInMap, type Keys, settings, TEXT, TIME_LIMIT } from "../../expressions/shapes.ts";
-import type { Setting } from "../kind.ts";
+import { formatDuration, parseDurationMs } from "../expressions/duration.ts";
+import { about, aloneOrInMap, type Keys, settings, TEXT, TIME_LIMIT } from "../expressions/shapes.ts";
+import type { Setting } from "./kind.ts";
 
 const DEFAULT_KEEP_MS = 3_600_000;
 
