@@ -143,6 +143,25 @@ test("a lock goes by priority, and lets no burst through", async () => {
   expect(await rig.succeeded()).toEqual([1, 2, 3]);
 });
 
+test("a rate paces calls, and their timeout leaves out the wait", async () => {
+  const rig = await open({
+    child: `triggers: { called: { workflow: {} } }\n${note("timeout: 1s")}`,
+    f: `tasks: { a: { call: child, ${rate(1)}, timeout: 1s } }`,
+  });
+  await rig.start("f f");
+  expect(await rig.succeeded()).toEqual([0]);
+  await rig.clock.pass(WINDOW);
+  expect(await rig.succeeded()).toEqual([0, 1]);
+});
+
+test("a lock passes on at once when its holder is canceled by force", async () => {
+  const rig = await open({ holder: "tasks: { a: { worker: q, lock: l } }", next: note("lock: l") });
+  await rig.start("holder next");
+  expect(await rig.succeeded()).toEqual([]);
+  await rig.call("POST", `/v1/runs/${rig.ids[0]}/cancel`, { force: true });
+  expect(await rig.succeeded()).toEqual([1]);
+});
+
 test("a workers' queue goes by the task's priority, and else by the flow's", async () => {
   const flow = (top, own = "") => `priority: ${top}\ntasks: { a: { worker: q${own} } }`;
   const rig = await open({ last: flow(-1), plain: flow(0), high: flow(2), own: flow(9, ", priority: 1") });
