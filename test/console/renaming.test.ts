@@ -102,6 +102,16 @@ test("quoting is kept where it can be, and an alias takes no change to where it 
   expect(() => renameNode(hidden, "a", "fresh")).toThrow(/anchor/);
 });
 
+test("a calendar's name changes in a trigger's if and match", () => {
+  const flow = `calendars: { §: [2030-01-01] }
+triggers:
+  t: { workflow: { after: [x, y], match: "String(!calendars.§)" }, if: "!calendars.§" }
+  u: { workflow: { after: [x, y], match: "\${{ String(!calendars.§) }}" } }
+tasks: { b: { delay: 1s } }
+`;
+  check(flow, entry("calendars"));
+});
+
 test("a trigger's name changes where it is compared", () => {
   const flow = `triggers: { §: { manual: {} } }
 tasks:

@@ -37,6 +37,9 @@ export function textsOf(flow: Flow): Text[] {
     mark(undefined, ...path, "description");
     mark("body", ...path, "script");
     mark("expression", ...path, "retry", "if");
+    mark("expression", ...path, "if");
+    const match = [...path, "workflow", "match"];
+    if (!textOf(valueAt(flow.value, match))?.includes("${{")) mark("expression", ...match);
   }
   const texts: Text[] = [];
   let count = 0;
