@@ -50,6 +50,14 @@ export function prepareStart(
   return { trigger, input, ...(settings && { settings }), ...flow.nameRun?.({ ...seen, inputs: input }, nowMs) };
 }
 
+/** Whether the trigger's `if` is false for an event that somebody has made up. */
+export function isSkipped(flow: Flow, request: StartRequest, source: SettingSource, nowMs = Date.now()): boolean {
+  const [name, { fired }] = [chooseTrigger(flow, request.trigger, "manual"), request];
+  if (!fired?.facts) return false;
+  const seen = seenByTrigger(flow, name, fired, settingsFor(flow.name, flow.settings, source), nowMs);
+  return flow.triggers[name]?.evaluate?.("if", seen, nowMs) === false;
+}
+
 /** What the expressions of a trigger see. */
 export function seenByTrigger(
   flow: Flow,

@@ -1,10 +1,7 @@
 // The event that `baton run --fired` makes up.
 import { isObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
-import type { Flow } from "../../flow/compile/load.ts";
-import { seenByTrigger } from "../../flow/start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../../flow/values/fired.ts";
-import { LOCAL_SETTINGS, settingsFor } from "../../flow/values/settings.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readJson } from "../options.ts";
 
@@ -18,11 +15,4 @@ export function readFired(text: string): Fired {
     "invalid",
     `--fired has "${unknown}", which no trigger gives. ${advice(unknown, [...TRIGGER_MEMBERS])}`,
   );
-}
-
-export function demandCondition(flow: Flow, name: string, fired: Fired): void {
-  const nowMs = Date.now();
-  const seen = seenByTrigger(flow, name, fired, settingsFor(flow.name, flow.settings, LOCAL_SETTINGS), nowMs);
-  if (flow.triggers[name]?.evaluate?.("if", seen, nowMs) === false)
-    throw new Refusal("conflict", `The trigger "${name}" skips this event, since its "if" is false.`);
 }

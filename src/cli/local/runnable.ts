@@ -4,13 +4,14 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { Neighbours } from "../../flow/files/neighbours.ts";
-import { chooseTrigger, prepareStart } from "../../flow/start.ts";
+import { isSkipped, prepareStart } from "../../flow/start.ts";
 import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import type { Habits } from "./family.ts";
-import { demandCondition, readFired } from "./fired.ts";
+import { readFired } from "./fired.ts";
 
 /** A file that has been checked, with all that it calls, and what running it takes. */
 export interface Runnable {
@@ -26,7 +27,8 @@ export async function prepareFlow(source: FlowSource, options: StartOptions, lim
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
   const fired = options.fired === undefined ? undefined : readFired(options.fired);
-  if (fired) demandCondition(checked.flow, chooseTrigger(checked.flow, options.trigger, "manual"), fired);
+  if (fired && isSkipped(checked.flow, { ...options, fired }, LOCAL_SETTINGS))
+    throw new Refusal("conflict", 'The trigger skips this event, since its "if" is false.');
   const start = prepareStart(checked.flow, { ...options, fired }, "manual", limits, LOCAL_SETTINGS);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();

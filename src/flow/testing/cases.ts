@@ -24,7 +24,7 @@ import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
-import { prepareStart, type Start } from "../start.ts";
+import { isSkipped, prepareStart, type Start } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
@@ -58,7 +58,10 @@ const FILE = settings({ cases: listOf(CASE, 1) }, { flow: STRING });
 /** What comes from outside, so long after an attempt is made. That is named as "TASK N", or "" for the start. */
 type Cue = { event: RunEvent; after: string; afterMs: number };
 
-export interface TestCase extends Start {
+/** If the trigger's `if` skips the case's event, there is no run to play. */
+type Opening = Start & { isSkipped?: boolean };
+
+export interface TestCase extends Opening {
   name: string;
   field: Field;
   startMs: number;
@@ -119,13 +122,13 @@ function readTime(field: Field | undefined): number | undefined {
   return undefined;
 }
 
-function readFacts(field: Field | undefined): JsonObject {
+function readFacts(field: Field | undefined): JsonObject | undefined {
   for (const [name, { key }] of field?.entries ?? [])
     if (!TRIGGER_MEMBERS.has(name)) key.reportUnknown("property", name, TRIGGER_MEMBERS);
-  return field?.form === "map" ? (field.value as JsonObject) : {};
+  return field?.form === "map" ? (field.value as JsonObject) : undefined;
 }
 
-function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limits: Limits): Start {
+function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limits: Limits): Opening {
   const [named, inputs] = [field.get("trigger"), field.get("inputs")];
   const triggers = Object.keys(flow.triggers);
   const strangers = [...(inputs?.entries.values() ?? [])].filter(({ key }) => !Object.hasOwn(flow.inputs, key.text));
@@ -135,7 +138,9 @@ function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limi
     const trigger = named?.text ?? (triggers.length === 1 ? triggers[0] : undefined);
     const input = inputs?.value as JsonObject | undefined;
     try {
-      return prepareStart(flow, { trigger, fired, input }, "manual", limits, readSettings(field), startMs);
+      const [request, given] = [{ trigger, fired, input }, readSettings(field)];
+      if (isSkipped(flow, request, given, startMs)) return { trigger: "", input: {}, isSkipped: true };
+      return prepareStart(flow, request, "manual", limits, given, startMs);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       (inputs ?? field).report("input.invalid", error.message.replaceAll("\n", " "));

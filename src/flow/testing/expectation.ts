@@ -33,7 +33,7 @@ const STEP = either(
 export const EXPECTATION = settings(
   {},
   {
-    status: oneOf("succeeded", "failed", "canceled", "running", "canceling"),
+    status: oneOf("succeeded", "failed", "canceled", "running", "canceling", "skipped"),
     path: listOf(STEP),
     attempts: mapOf(wholeNumber(0)),
     inputs: INPUTS,
@@ -72,12 +72,24 @@ export function countAttempts(run: Run): Map<string, number> {
   return counts;
 }
 
+function expectedStatus(expected: Field | undefined): string {
+  return expected?.get("status")?.text ?? (expected?.get("error") ? "failed" : "succeeded");
+}
+
+/** For a case whose event the trigger skips. */
+export function compareSkip(expected: Field | undefined): string[] {
+  const status = expectedStatus(expected);
+  if (status !== "skipped") return [`status: expected ${status}, but the trigger's "if" skipped the event`];
+  const others = [...(expected?.entries.keys() ?? [])].filter((key) => key !== "status");
+  return others.map((key) => `${key}: there is no run to compare it with`);
+}
+
 export function compare(expected: Field | undefined, run: Run): Difference[] {
   const { status, error, output, createdAt, endedAt } = run.head;
   const [part, path, outputs, took] = ["error", "path", "outputs", "took"].map((key) => expected?.get(key));
   const differences: Difference[] = [];
   const differ = (key: string, message: string): void => void differences.push({ key, message });
-  const ending = expected?.get("status")?.text ?? (part ? "failed" : "succeeded");
+  const ending = expectedStatus(expected);
   if (status !== ending) differ("status", `status: expected ${ending}, but ${describeEnd(run)}`);
   if (part && !error?.includes(part.text)) {
     const found = error === undefined ? "there is none" : `got ${JSON.stringify(error)}`;

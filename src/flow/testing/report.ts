@@ -4,7 +4,7 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { scriptExecutor } from "../../tasks/script/script.ts";
 import type { TestCase } from "./cases.ts";
 import { Coverage, type EdgeCoverage } from "./coverage.ts";
-import { compare } from "./expectation.ts";
+import { compare, compareSkip } from "./expectation.ts";
 import { compareInputs } from "./inputs.ts";
 import { play, type Stage } from "./play.ts";
 import type { Suite } from "./suites.ts";
@@ -53,13 +53,18 @@ export async function playSuites(
 }
 
 async function tryCase(each: TestCase, stage: Stage, coverage: Coverage): Promise<CaseResult> {
-  const { source, offset } = each.field;
+  const { file, line } = each.field.source.locate(each.field.offset);
+  const differences = each.isSkipped ? compareSkip(each.expect) : await compareRun(each, stage, coverage);
+  return { file, line, name: each.name, passed: differences.length === 0, differences };
+}
+
+function compareRun(each: TestCase, stage: Stage, coverage: Coverage): Promise<string[]> {
   const runs = new Map<string, RunSnapshot>();
   const onStep: Stage["onStep"] = (live, step) => {
     coverage.note(live, step);
     runs.set(live.run.head.id, live);
   };
-  const differences = await play(each, { ...stage, onStep }).then(
+  return play(each, { ...stage, onStep }).then(
     (run) => [
       ...compare(each.expect, run).map(({ message }) => message),
       ...compareInputs(each.expectedInputs, [...runs.values()]),
@@ -69,6 +74,4 @@ async function tryCase(each: TestCase, stage: Stage, coverage: Coverage): Promis
       throw error;
     },
   );
-  const { file, line } = source.locate(offset);
-  return { file, line, name: each.name, passed: differences.length === 0, differences };
 }
