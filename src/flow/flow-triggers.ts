@@ -12,8 +12,8 @@ import { maskedError } from "../runtime/sealing/masks.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
 import { fireEvent } from "../triggers/events/arrival.ts";
-import { TriggerFull } from "../triggers/events/handling.ts";
 import { deliverSignalsFor } from "../triggers/events/kept.ts";
+import { TriggerFull } from "../triggers/events/room.ts";
 import { Overtaken } from "../triggers/fire.ts";
 import { type Trigger as Row, triggerId } from "../triggers/trigger.ts";
 import { type After, followedBy } from "../triggers/workflow/kind.ts";
@@ -34,8 +34,8 @@ type Ending = {
   firstDate?: string;
   /** That, or else the run's own. Release 0.1.0 sent none. */
   date?: string;
-  /** Only `match` sees it. */
-  input?: JsonObject;
+  /** More of the run, which only `match` sees. */
+  matchable?: JsonObject;
 };
 
 export type Notice = Ending | { started: { flow: string; key: string } };
@@ -110,13 +110,16 @@ export class FlowTriggers {
       },
       ended: (step, outcome) => {
         graph.ended?.(step, outcome);
-        const { id, flow, input, output, error = null, depth } = step.head;
+        const { id, flow, input, key = null, labels = {}, output, error = null, depth } = step.head;
         const followers = this.followersOf(flow, outcome.status);
         if (followers.length === 0) return;
         const run = { id, flow, status: outcome.status, output, error };
         const { chain = [], firstDate } = firedOf(step.head);
         const ending = { run, endedAt: step.nowMs, depth, chain, firstDate, date: chainDateOf(step.head, triggers) };
-        tell(step, followers.some(({ after }) => after.match) ? { ...ending, input } : ending);
+        tell(
+          step,
+          followers.some(({ after }) => after.match) ? { ...ending, matchable: { input, key, labels } } : ending,
+        );
       },
     };
   }
@@ -131,7 +134,7 @@ export class FlowTriggers {
 
   private async follow(ending: Ending, { masks, lineage }: Inherited): Promise<void> {
     const { limits, store } = this.needs;
-    const { run, endedAt, depth, chain, input = null } = ending;
+    const { run, endedAt, depth, chain, matchable } = ending;
     // A notice's lineage ends with its sender.
     const inherited = ending.firstDate ?? (await this.dateOfFamily(lineage?.slice(0, -1)));
     const date = inherited ?? ending.date ?? timeOf({}, endedAt).slice(0, 10);
@@ -143,7 +146,7 @@ export class FlowTriggers {
         ? `It would go round in a cycle: ${[...chain, linkOf(row)].join(" -> ")}`
         : depth >= limits.nesting && `${depth} runs have led to this one, which is the limit nesting`;
       const refusal = stop ? new Refusal("conflict", stop) : undefined;
-      const facts = { run: after.match ? { ...run, input } : run };
+      const facts = { run: after.match ? { ...run, ...matchable } : run };
       const event = { id: `${run.id} at ${endedAt}`, subject: run.id, facts, ancestry, refusal };
       await fireEvent(this.needs, row, event).catch((error: unknown) => {
         if (!(error instanceof Overtaken || error instanceof TriggerFull)) throw error;

@@ -8,12 +8,14 @@ export const KEPT_EVENTS: Table = {
   columns: ["due_at", "bytes", "runs", "info", "body"],
 };
 const ONE = "trigger_id = ? AND stage = ? AND event_key = ? AND n = ?";
-const LAPSED = "stage IN (?) AND due_at <= ? LIMIT ?";
+/** A run counts towards a match for as long as it is stored, since a backfill may come years later. */
+const LAPSED = `stage IN (?) AND due_at <= ?
+  AND (stage <> 'matched' OR NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = trigger_events.runs)) LIMIT ?`;
 const ROWS_PER_SWEEP = 200;
 
 /** These wait for other flows, a pause, or a run to take a signal. The scheduler looks at each when it is due. */
 export const WAITING = ["matching", "debouncing", "early"] as const;
-/** These may be of use again: flows that have all succeeded, and an event that reached no run. They make room for others. */
+/** These may be of use again: a run that waits for no other flow, and an event that reached no run. They make room for others. */
 export const SPARE = ["matched", "missed"] as const;
 const NOT_WAITING = [...SPARE, "seen"];
 /** `seen` is only an event's id. What does not wait is deleted when it is due. */
@@ -32,10 +34,10 @@ export interface KeptEvent {
   info: {
     subject?: string;
     key?: string;
-    /** When the first of a burst came, and how many have. */
-    burst?: { since: number; count: number };
-    /** By flow, the latest run that has matched. */
-    matched?: Record<string, { run: string; endedAt: number }>;
+    /** When the first and the last of a burst came, and how many have. */
+    burst?: { since: number; count: number; lastAt: number };
+    /** For the end of a run that is matched with others. */
+    ended?: { flow: string; run: string; endedAt: number };
     /** For an early signal. */
     expiresAt?: number;
     /** What an id has started or signaled. */
@@ -44,6 +46,8 @@ export interface KeptEvent {
     firing?: Firing;
   };
 }
+
+export type Size = { count: number; bytes: number };
 
 export interface EventChanges {
   /** The body is sealed already. Erasing one of the `runs` deletes the event. */
@@ -60,6 +64,12 @@ export class KeptEvents {
     return (await this.select("AND event_key = ? ORDER BY n LIMIT 1", trigger, stage, key))[0];
   }
 
+  /** The ends of runs that have these values of `match`. */
+  async endsFor(trigger: string, keys: string[]): Promise<KeptEvent[]> {
+    const select = (stage: Stage): Promise<KeptEvent[]> => this.select("AND event_key IN (?)", trigger, stage, keys);
+    return keys.length === 0 ? [] : [...(await select("matching")), ...(await select("matched"))];
+  }
+
   /** Those that are due first. */
   async first(trigger: string, stages: readonly Stage[], limit: number): Promise<KeptEvent[]> {
     const found: KeptEvent[] = [];
@@ -67,9 +77,9 @@ export class KeptEvents {
     return found.sort((a, b) => a.dueAt - b.dueAt || a.n - b.n).slice(0, limit);
   }
 
-  /** Those that reached no run, newest first. */
-  missed(trigger: string, limit: number): Promise<KeptEvent[]> {
-    return this.select("ORDER BY due_at DESC, n DESC LIMIT ?", trigger, "missed", limit);
+  /** Those that are due last, beginning with the very last. */
+  last(trigger: string, stage: Stage, limit: number): Promise<KeptEvent[]> {
+    return this.select("ORDER BY due_at DESC LIMIT ?", trigger, stage, limit);
   }
 
   async body(trigger: string, { stage, key, n }: KeptEvent): Promise<string | undefined> {
@@ -77,10 +87,17 @@ export class KeptEvents {
     return (await this.sql.query<{ body: string }>(sql, trigger, stage, key, n))[0]?.body;
   }
 
-  async total(trigger: string, stages: readonly Stage[]): Promise<{ count: number; bytes: number }> {
+  async total(trigger: string, stages: readonly Stage[]): Promise<Size> {
     const sql = "SELECT COUNT(*) AS n, SUM(bytes) AS bytes FROM trigger_events WHERE trigger_id = ? AND stage IN (?)";
     const [row] = await this.sql.query<{ n: number; bytes: number | null }>(sql, trigger, stages);
     return { count: Number(row?.n), bytes: Number(row?.bytes) };
+  }
+
+  /** The runs with one value of `match` count as one. */
+  async countWaiting(trigger: string): Promise<number> {
+    const sql = "SELECT COUNT(DISTINCT event_key) AS n FROM trigger_events WHERE trigger_id = ? AND stage = 'matching'";
+    const [values] = await this.sql.query<{ n: number }>(sql, trigger);
+    return Number(values?.n) + (await this.total(trigger, ["debouncing", "early"])).count;
   }
 
   /** The caller holds the trigger's row. */

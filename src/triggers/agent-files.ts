@@ -3,7 +3,7 @@ import type { Agent } from "../catalog/agents.ts";
 import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
 import { fireEvent } from "./events/arrival.ts";
-import { TriggerFull } from "./events/handling.ts";
+import { TriggerFull } from "./events/room.ts";
 import { eventOf } from "./file/kind.ts";
 import { Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import { digestOf } from "../runtime/digest.ts";
 import type { Firing } from "../store/firing.ts";
 import { fullName } from "../store/full-names.ts";
+import type { Size } from "../store/kept-events.ts";
 import type { TriggerChange, TriggerRow } from "../store/triggers.ts";
 import type { Rules } from "./rules.ts";
 import type { Schedule, Span } from "./timetable.ts";
@@ -34,6 +35,8 @@ export interface Trigger extends Declaration, TriggerRow {
   waiting: Waiting[];
   /** It may keep events that wait, and `wakeAt` is then theirs. */
   hasWaitingEvents?: boolean;
+  /** What it keeps, or more, since erasing and sweeping leave this row alone. */
+  kept?: Size;
   lastRun?: string;
   isLastRunBackfill?: boolean;
   /** What the clock said when `nextAt` was worked out. */

@@ -58,10 +58,21 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
       );
 
     const { events } = one.store.triggers;
-    expect(await events.total(both.id, ["matching", "matched"])).toEqual({ count: 4, bytes: expect.any(Number) });
+    expect(await events.total(both.id, ["matching", "matched"])).toEqual({ count: 8, bytes: expect.any(Number) });
     await one.store.transaction(({ triggers }) => triggers.events.erase(["none"]));
-    await one.store.transaction(({ triggers }) => triggers.events.sweep(clock.now() + 91 * 86_400_000));
-    expect([await events.first(both.id, ["matched", "seen"], 1), await events.missed(paid.id, 1)]).toEqual([[], []]);
+    const sweep = async () => {
+      await one.store.transaction(({ triggers }) => triggers.events.sweep(clock.now() + 91 * 86_400_000));
+      return (await events.first(both.id, ["matched", "seen"], 100)).length;
+    };
+    expect([await sweep(), await events.last(paid.id, "missed", 1), await events.countWaiting(both.id)]).toEqual([
+      8,
+      [],
+      0,
+    ]);
+    const [kept] = await events.first(both.id, ["matched"], 1);
+    const put = [{ ...kept, body: "", runs: ["a deleted run"] }];
+    await one.store.transaction(({ triggers }) => triggers.events.write(both.id, { put, drop: [] }));
+    expect(await sweep()).toBe(7);
   });
 });
 
@@ -113,7 +124,7 @@ test("kept events stay in their namespace, keep secrets masked and sealed, and g
   const { store } = rig.needs.in("red");
   const [row] = await store.triggers.list({ owner: "f" });
   const count = async () => (await store.triggers.events.total(row.id, ["matched", "seen"])).count;
-  expect(await count()).toBe(3);
+  expect(await count()).toBe(4);
   for (const flow of ["a", "b", "f"]) await red("DELETE", `/v1/flows/${flow}`);
   const deleted = await rig.request("DELETE", "/v1/namespaces/red");
   expect(deleted.status, deleted.text).toBeLessThan(300);

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { problemsOf } from "../flow/problems.ts";
 import { SteppedClock } from "../runtime/stepped-clock.ts";
+import { batonTest } from "../service/rig.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
 import { HOOK, openHooked, SHOWING } from "./hooked.ts";
 
@@ -33,6 +34,24 @@ describe("a trigger's if", () => {
     });
     expect(await rig.post({}, "4")).toMatchObject({ status: 400 });
     expect(await rig.told()).toEqual(["skipped 1", "started 2", "failed 3", "failed 4"]);
+  });
+
+  test("is evaluated for a test case's event", async () => {
+    const hook = `{ ${HOOK}, if: trigger.body.ok, input: { n: "\${{ trigger.body.deep.n }}" } }`;
+    const { cases } = await batonTest({
+      "f.yaml": `inputs: { n: {} }\ntriggers: { hook: ${hook} }\n${SHOWING}`,
+      "f.test.yaml": `cases:
+  - { name: a, fired: { body: { ok: false } }, expect: { status: skipped } }
+  - { name: b, fired: { body: { ok: false } } }
+  - { name: c, fired: { body: { ok: true, deep: { n: 1 } } }, expect: { status: skipped } }
+  - { name: d, inputs: { n: 1 } }`,
+    });
+    expect(cases.map(({ differences }) => differences)).toEqual([
+      [],
+      [`status: expected succeeded, but the trigger's "if" skipped the event`],
+      ["status: expected skipped, but the run succeeded"],
+      [],
+    ]);
   });
 
   test("and debounce work around files too", async () => {
@@ -91,6 +110,31 @@ describe("a debounce", () => {
     await second.post({ k: "a", n: 5 });
     await second.minutes(1);
     expect((await bodies(second)).map(({ n }) => n)).toEqual([4, 5]);
+  });
+
+  test("lets its events go sooner if a new version shortens or removes it", async () => {
+    const rig = await openHooked();
+    await rig.apply("f", flow().replace("10s", "1h"));
+    await rig.post({ k: "a", n: 1 });
+    await rig.apply("f", flow());
+    await rig.clock.pass(9000);
+    await rig.post({ k: "b", n: 2 });
+    await rig.clock.pass(1000);
+    expect(await bodies(rig)).toMatchObject([{ n: 1 }]);
+    await rig.apply("f", `triggers: { hook: { ${HOOK} } }\n${SHOWING}`);
+    await rig.clock.rest();
+    expect((await bodies(rig)).map(({ n }) => n).sort()).toEqual([1, 2]);
+  });
+
+  test("stores its run during a hold, and keeps an event that meets a going run with its key", async () => {
+    const rig = await openHooked();
+    await rig.apply("f", `key: one\ntriggers: { hook: { ${HOOK}, debounce: 10s } }\ntasks: { a: { worker: a } }`);
+    await rig.request("POST", "/v1/hold", {});
+    for (const id of ["1", "2"]) await rig.post({}, id).then(() => rig.minutes(1));
+    expect(await rig.record("f/hook")).toMatchObject([
+      { outcome: "started" },
+      { outcome: "skipped", canFireAgain: true },
+    ]);
   });
 
   test("lets go of its event when it is disabled, which can then be fired again once", async () => {
@@ -155,6 +199,27 @@ outputs: { got: "\${{ [tasks.first.output.body.n, tasks.second.output.body.n] }}
     expect((await rig.runs("f")).map(({ output }) => output)).toEqual([{ got: [1, 2] }, { got: [1, 2] }]);
     await rig.minutes(1);
     expect((await rig.record("f/hook")).at(-1)).toMatchObject({ outcome: "expired", key: "3", canFireAgain: true });
+  });
+
+  test.each([
+    ["a hold", "", "/v1/hold"],
+    ["a lock", "lock: one", undefined],
+    ["a rate", "rate: { name: one, limit: 1, per: 1m }", undefined],
+  ])("reaches a run that waits for %s", async (_, more, hold) => {
+    const rig = await openHooked();
+    await rig.apply("f", `${more}${flow()}`);
+    if (hold) await rig.request("POST", hold, {});
+    await rig.post({ order: 2, n: 1 });
+    const runs = [await rig.start("f", { order: 1 }), await rig.start("f", { order: 2 })];
+    for (const body of [
+      [2, 2],
+      [1, 3],
+      [1, 4],
+    ])
+      expect((await rig.post({ order: body[0], n: body[1] })).outcome).toBe("signaled");
+    if (hold) await rig.request("POST", "/v1/release", {});
+    await rig.minutes(2);
+    expect(await Promise.all(runs.map((run) => outputOf(rig, run)))).toEqual([{ got: [3, 4] }, { got: [1, 2] }]);
   });
 
   test("expires after keep, and is deleted with its id in the end", async () => {
@@ -225,6 +290,67 @@ describe("after several flows", () => {
     expect((await rig.request("POST", `/v1/runs/${id}/erase`, {})).status).toBe(200);
     await rig.minutes(1);
     expect(JSON.stringify(await rig.get("/v1/triggers/f/both"))).not.toContain("private");
+  });
+
+  async function following(flows, options = {}) {
+    const rig = await openHooked(options);
+    for (const name of flows) await rig.apply(name, `key: "\${{ inputs.n }}"\n${BATCH}`);
+    await rig.apply("f", `triggers: { t: { workflow: { after: [${flows}], match: trigger.run.key } } }\n${SHOWING}`);
+    return rig;
+  }
+  const pendingOf = async (rig) =>
+    (await rig.get("/v1/triggers/f/t")).pending.map(({ key, missing }) => [key, missing]);
+
+  test("still counts the other runs when one is erased, and those that end while it is disabled", async () => {
+    const rig = await following(["a", "b", "c"]);
+    const [a, b] = [await rig.start("a", { n: 1 }), await rig.start("b", { n: 1 })];
+    expect(await pendingOf(rig)).toEqual([["1", ["c"]]]);
+    await rig.request("POST", `/v1/runs/${a.id}/erase`, {});
+    await rig.minutes(1);
+    expect(await pendingOf(rig)).toEqual([["1", ["a", "c"]]]);
+    await rig.request("POST", "/v1/triggers/f/t/disable", {});
+    await rig.start("c", { n: 1 });
+    await rig.request("POST", "/v1/triggers/f/t/enable", {});
+    await rig.start("a", { n: 1 });
+    expect([await pendingOf(rig), await rig.runs("f")]).toMatchObject([
+      [],
+      [{ output: { fired: { runs: { b: { id: b.id } } } } }],
+    ]);
+  });
+
+  test("counts a run for as long as it is stored", async () => {
+    const db = join(tempFolder(), "baton.db");
+    const rig = await following(["a", "b"], { db });
+    await rig.start("a", { n: "waited" });
+    for (const flow of ["a", "b"]) await rig.start(flow, { n: "fired" });
+    await rig.close();
+    const later = await openHooked({ db, clock: clockAt(rig.clock.now() + 400 * 86_400_000) });
+    await later.clock.pass(3_600_000);
+    expect(await pendingOf(later)).toEqual([]);
+    for (const n of ["waited", "fired"]) await later.start("b", { n });
+    expect((await later.runs("f")).map(({ output }) => output.fired.match).sort()).toEqual([
+      "fired",
+      "fired",
+      "waited",
+    ]);
+  });
+
+  test("counts a failure once it is retried, for the date on which it was started, and can fire a skipped match again", async () => {
+    const rig = await openHooked();
+    await rig.apply("a", "tasks: { go: { signal: go, timeout: 1m } }");
+    await rig.apply("b", BATCH);
+    await rig.apply("f", "key: one\ntriggers: { t: { workflow: { after: [a, b] } } }\ntasks: { w: { delay: 1m } }");
+    const a = await rig.start("a");
+    await rig.start("b", { n: 1 });
+    await rig.clock.pass(25 * 3_600_000);
+    expect(await pendingOf(rig)).toEqual([["2030-01-01", ["a"]]]);
+    await rig.request("POST", "/v1/runs", { flow: "f", trigger: "t" });
+    await rig.request("POST", `/v1/runs/${a.id}/retry`, {});
+    await rig.request("POST", `/v1/runs/${a.id}/signal`, { name: "go" });
+    await rig.minutes(2);
+    const { entry, ...skipped } = (await rig.record("f/t")).at(-1);
+    expect(skipped).toMatchObject({ outcome: "skipped", key: "2030-01-01", canFireAgain: true });
+    expect((await rig.request("POST", "/v1/triggers/f/t/fire", { entry })).body.outcome).toBe("started");
   });
 });
 

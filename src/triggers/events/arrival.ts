@@ -9,8 +9,9 @@ import { identityOf } from "../table.ts";
 import type { Trigger } from "../trigger.ts";
 import { debounce } from "./debounce.ts";
 import { deliver } from "./delivery.ts";
-import { DISABLED, type Event, Handling, TriggerFull } from "./handling.ts";
+import { DISABLED, type Event, Handling } from "./handling.ts";
 import { match, matchedFlows } from "./matching.ts";
+import { TriggerFull } from "./room.ts";
 import { inTurn } from "./turns.ts";
 
 /**
@@ -69,7 +70,8 @@ function handle(
   handling.subject = subject;
   return handling.orRefused(async () => {
     if (refusal) throw refusal;
-    if (!trigger.enabled) return handling.record(DISABLED);
+    // That a flow has succeeded is true also while the trigger is disabled.
+    if (!trigger.enabled && !matchedFlows(trigger)) return handling.record(DISABLED);
     // Elsewhere the start key tells a repeat, since each event has a run of its own.
     if (id && keepsEvents(trigger)) {
       const seen = await handling.find("seen", digestOf(id));
@@ -78,6 +80,7 @@ function handle(
     }
     const own: Event = { facts, subject, ancestry, once: id ? { key, again: "refuse" } : undefined };
     const event = ancestry && matchedFlows(trigger) ? await match(handling, own, ancestry) : own;
+    if (!trigger.enabled) return handling.record(DISABLED);
     if ("outcome" in event) return handling.record(event);
     const { rules = {} } = trigger;
     if (rules.if !== undefined && (await handling.evaluate("if", event)) === false)

@@ -22,20 +22,23 @@ export async function deliver(handling: Handling, event: Event): Promise<Firing>
   handling.key = shownKey(signal.signal.key, event);
   const sent = await send(handling, signal);
   if (sent) return sent;
-  // It is due at once, since a run that starts before this is stored finds nothing to take.
-  const info = { key: handling.key, expiresAt: handling.nowMs + rule.keepMs };
-  await handling.keep(signal, { stage: "early", key: digestOf(key), dueAt: handling.nowMs, info });
+  const { needs, nowMs } = handling;
+  const info = { key: handling.key, expiresAt: nowMs + rule.keepMs };
+  // Another server may start the run before this is stored, and find nothing to take. This one would wait its turn.
+  const dueAt = needs.store.isShared ? nowMs : info.expiresAt;
+  await handling.keep(signal, { stage: "early", key: digestOf(key), dueAt, info });
   const reason = `It waits up to ${formatDuration(rule.keepMs)} for a run with its key`;
   return handling.record({ outcome: "kept", reason });
 }
 
 /** Looks for the run of a signal that was kept. */
 export async function deliverEarly(handling: Handling, early: KeptEvent): Promise<void> {
+  const { needs, trigger, nowMs } = handling;
   const signal = (await handling.resume(early)) as Signal;
   if (await send(handling, signal, early)) return;
   const { expiresAt = 0 } = early.info;
-  if (expiresAt > handling.nowMs) await handling.postpone(early, signal, expiresAt);
-  else await handling.record({ outcome: "expired", reason: "No run with its key started in time" }, signal);
+  if (expiresAt > nowMs) return new Handling(needs, trigger).move(early, signal, { dueAt: expiresAt }).commit();
+  await handling.record({ outcome: "expired", reason: "No run with its key started in time" }, signal);
 }
 
 function start(handling: Handling, event: Event): Promise<Firing> {

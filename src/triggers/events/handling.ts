@@ -4,20 +4,18 @@ import { digestOf } from "../../runtime/digest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { maskedError, Unopened } from "../../runtime/sealing/masks.ts";
 import type { Firing } from "../../store/firing.ts";
-import { type EventChanges, type KeptEvent, SPARE, type Stage, WAITING } from "../../store/kept-events.ts";
+import { type EventChanges, type KeptEvent, type Size, type Stage, WAITING } from "../../store/kept-events.ts";
 import { Opener, Sealer } from "../../store/sealing.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { firingDialect, Overtaken, unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import type { RuleExpression } from "../rules.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
+import { makeRoom, sizeAfter, TriggerFull } from "./room.ts";
 
 export const DAY_MS = 86_400_000;
-/** What one trigger may keep. */
-const MOST = { count: 10_000, bytes: 64 * 1024 * 1024 };
 const ID_KEPT_MS = 7 * DAY_MS;
 const MISSED_KEPT_MS = 30 * DAY_MS;
-const SPARES_AT_ONCE = 1000;
 const MAX_SHOWN_KEY_LENGTH = 200;
 
 /** An event on its way to a run. */
@@ -31,13 +29,6 @@ export type Entry = Omit<Firing, "at">;
 type Keeping = Pick<KeptEvent, "stage" | "key" | "dueAt"> & Partial<Pick<KeptEvent, "n" | "info">>;
 
 export const DISABLED: Entry = { outcome: "skipped", reason: "The trigger is disabled" };
-
-export class TriggerFull extends Refusal {
-  constructor() {
-    const most = `${MOST.count} events, of ${MOST.bytes / 2 ** 20} MiB together`;
-    super("throttled", `The trigger has no room for this event, since it keeps at most ${most}`);
-  }
-}
 
 export function shownKey(key: string, { ancestry }: Event): string {
   return maskOf(ancestry?.masks).text(key).slice(0, MAX_SHOWN_KEY_LENGTH);
@@ -57,6 +48,8 @@ export class Handling {
   /** The event came from the store, so no sender will offer it again. */
   wasKept = false;
   private readonly events: EventChanges = { put: [], drop: [] };
+  /** At least what the trigger kept before these changes. */
+  private kept: Size | undefined;
   private readonly earlier: Firing[] = [];
   private readonly retracted: number[] = [];
 
@@ -69,6 +62,7 @@ export class Handling {
     }),
   ) {
     this.nowMs = needs.clock.now();
+    this.kept = trigger.kept;
   }
 
   find(stage: Stage, key: string): Promise<KeptEvent | undefined> {
@@ -82,28 +76,33 @@ export class Handling {
       .catch((error: unknown) => Promise.reject(maskedError(error, event.ancestry?.masks)));
   }
 
-  /** Takes an event out of the store. */
-  async take(kept: KeptEvent): Promise<Event> {
+  async read(kept: KeptEvent): Promise<Event> {
     const { triggers, keyring } = this.needs.store;
     const [body, opener] = [await triggers.events.body(this.trigger.id, kept), new Opener(keyring)];
     if (body === undefined) throw new Overtaken();
     const event = opener.record<Event>("event", body);
     if (opener.hasFailed) throw new Unopened();
-    this.drop(kept);
     return event;
   }
 
-  /** As `take`, for the event that this is about. */
+  /** Takes the event that this is about out of the store. */
   resume(kept: KeptEvent): Promise<Event> {
     [this.subject, this.key, this.wasKept] = [kept.info.subject, kept.info.key, true];
-    return this.take(kept);
+    this.drop(kept);
+    return this.read(kept);
   }
 
-  /** Commits that the event which was resumed stays as it was. */
-  async postpone(kept: KeptEvent, event: Event, dueAt: number): Promise<void> {
-    this.events.put.push(this.stored(event, { ...kept, dueAt }));
-    const decide = (row?: Trigger): TriggerChange<Trigger> => ({ ...this.change(row, undefined), retracted: [] });
-    await this.needs.runs.changeTrigger({ trigger: this.trigger.id, decide });
+  /** Keeps an event on other terms. Its entry in the record stays. */
+  move(kept: KeptEvent, event: Event, to: Partial<Keeping>): this {
+    this.events.drop.push(kept);
+    this.events.put.push(this.stored(event, { ...kept, ...to }));
+    return this;
+  }
+
+  /** For all that neither starts nor signals a run. */
+  async commit(firing?: Firing, missed?: Event): Promise<void> {
+    const { id: trigger } = this.trigger;
+    await this.needs.runs.changeTrigger<Trigger>({ trigger, decide: (row) => this.change(row, firing, missed) });
   }
 
   /** What becomes of a debounced event or an early signal takes the place of the entry that said it was kept. */
@@ -116,7 +115,7 @@ export class Handling {
   /** Throws `TriggerFull`. */
   async keep(event: Event, keeping: Keeping): Promise<void> {
     const kept = this.stored(event, keeping);
-    if (!this.wasKept) await this.makeRoom(kept.bytes);
+    await this.makeRoom(kept);
     this.events.put.push(kept);
   }
 
@@ -134,24 +133,23 @@ export class Handling {
     }
   }
 
-  /** Commits, without a run. */
   async record(entry: Entry, missed?: Event): Promise<Firing> {
     const firing = this.firing(entry);
-    if (missed && !this.wasKept) await this.makeRoom(this.missed(missed, firing).bytes);
-    const { id: trigger } = this.trigger;
-    await this.needs.runs.changeTrigger<Trigger>({ trigger, decide: (row) => this.change(row, firing, missed) });
+    if (missed) await this.makeRoom(this.missed(missed, firing));
+    await this.commit(firing, missed);
     return firing;
   }
 
   /** `missed` is kept, so that it can be fired again. A transaction may be tried again, so this changes nothing. */
   change(locked: Trigger | undefined, firing: Firing | undefined, missed?: Event): TriggerChange<Trigger> {
     const { row, ...more } = this.accept(locked);
-    const put = [...this.events.put];
+    const [put, drop] = [[...this.events.put], this.events.drop];
     if (missed && firing) {
       // It is stored under the number of its entry.
       unchanged(this.trigger, locked);
       put.push(this.missed(missed, firing));
     }
+    const kept = put.length + drop.length > 0 && { kept: sizeAfter(this.kept, put, drop) };
     // A sender may try again with what was turned away.
     if (this.id !== undefined && firing?.outcome !== "failed" && (firing?.outcome !== "skipped" || missed)) {
       const seen = { stage: "seen", key: digestOf(this.id), n: 0, dueAt: this.nowMs + ID_KEPT_MS } as const;
@@ -160,8 +158,8 @@ export class Handling {
     const times = put.flatMap(({ stage, dueAt }) => (WAITING.some((each) => each === stage) ? dueAt : []));
     const wakeAt = Math.min(...times, row.wakeAt ?? Number.POSITIVE_INFINITY);
     const waking = times.length > 0 && { hasWaitingEvents: true, wakeAt };
-    const change = changeOf({ ...row, ...waking }, firing ? [...this.earlier, firing] : this.earlier);
-    return { ...change, ...more, retracted: this.retracted, events: { put, drop: this.events.drop } };
+    const change = changeOf({ ...row, ...kept, ...waking }, firing ? [...this.earlier, firing] : this.earlier);
+    return { ...change, ...more, retracted: this.retracted, events: { put, drop } };
   }
 
   private missed(event: Event, firing: Firing): EventChanges["put"][number] {
@@ -177,16 +175,11 @@ export class Handling {
     return { n, ...keeping, info: { subject, ...keeping.info }, bytes, body, runs: ancestry?.runs ?? [] };
   }
 
-  private async makeRoom(bytes: number): Promise<void> {
-    const [{ events }, { id }, { put, drop }] = [this.needs.store.triggers, this.trigger, this.events];
-    const total = await events.total(id, [...WAITING, ...SPARE]);
-    const sum = (some: KeptEvent[]): number => some.reduce((all, each) => all + each.bytes, 0);
-    const fits = (gone: KeptEvent[]): boolean =>
-      total.count + put.length - gone.length < MOST.count && total.bytes + sum(put) + bytes - sum(gone) <= MOST.bytes;
-    const gone = [...drop];
-    for (const spare of fits(gone) ? [] : await events.first(id, SPARE, SPARES_AT_ONCE))
-      if (!fits(gone) && !drop.some(({ stage, key }) => stage === spare.stage && key === spare.key)) gone.push(spare);
-    if (!fits(gone)) throw new TriggerFull();
-    this.events.drop = gone;
+  private async makeRoom(added: KeptEvent): Promise<void> {
+    if (this.wasKept) return;
+    const { put, drop } = this.events;
+    const room = await makeRoom(this.needs.store.triggers.events, this.trigger.id, this.kept, [...put, added], drop);
+    this.kept = room.kept;
+    drop.push(...room.spares);
   }
 }

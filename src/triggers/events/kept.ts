@@ -7,10 +7,9 @@ import { type KeptEvent, WAITING } from "../../store/kept-events.ts";
 import { unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
-import { endPause } from "./debounce.ts";
+import { dueTimeOf, endPause } from "./debounce.ts";
 import { deliver, deliverEarly } from "./delivery.ts";
 import { DISABLED, Handling } from "./handling.ts";
-import { awaitedFlows } from "./matching.ts";
 import { inTurn } from "./turns.ts";
 
 /** The scheduler comes back for the rest. */
@@ -34,6 +33,11 @@ async function advanceOne(handling: Handling): Promise<boolean> {
     await advance(handling, next, dropped !== undefined);
     return true;
   }
+  const [latest] = await events.last(id, "debouncing", 1);
+  if (latest && dueTimeOf(trigger, latest) < latest.dueAt) {
+    await handling.move(latest, await handling.read(latest), { dueAt: dueTimeOf(trigger, latest) }).commit();
+    return true;
+  }
   const state = { hasWaitingEvents: next && true, wakeAt: schedule ? nowMs : next?.dueAt };
   await needs.runs.changeTrigger<Trigger>({
     trigger: id,
@@ -43,11 +47,7 @@ async function advanceOne(handling: Handling): Promise<boolean> {
 }
 
 async function advance(handling: Handling, kept: KeptEvent, isDropped: boolean): Promise<unknown> {
-  if (kept.stage === "matching") {
-    const reason = `It still waited for ${awaitedFlows(handling.trigger, kept.info).join(" and ") || "a run"}`;
-    handling.drop(kept);
-    return handling.record({ outcome: "expired", key: kept.info.key, reason });
-  }
+  if (kept.stage === "matching") return handling.move(kept, await handling.read(kept), { stage: "matched" }).commit();
   if (!isDropped) return kept.stage === "early" ? deliverEarly(handling, kept) : endPause(handling, kept);
   const entry = handling.trigger.enabled ? { ...DISABLED, reason: "The trigger has become a schedule" } : DISABLED;
   return handling.record(entry, await handling.resume(kept));
