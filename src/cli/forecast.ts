@@ -5,6 +5,7 @@ import { oneLine } from "./output.ts";
 
 const GROUPS_SHOWN = 20;
 const RUNS_SHOWN = 3;
+const NOT_PLAYED = "No runs were played, since that is not done for Conductor's definitions.";
 
 export function describeForecast({ summary, groups }: Forecast): string {
   const lines = groups.slice(0, GROUPS_SHOWN).flatMap(({ text, runs }) => {
@@ -30,7 +31,7 @@ export function describeDryRun({ flows = [], definitions = [], deleted }: Omit<D
     return [`${name}: ${fate}`, diff, runs, ...notes.map(oneLine)].filter(Boolean).join("\n");
   });
   const others = definitions.map(({ kind, name, diff }) =>
-    diff ? `${oneLine(name)}: would be saved as a ${kind}\n${diff}` : `${oneLine(name)}: unchanged`,
+    diff ? `${oneLine(name)}: would be saved as a ${kind}\n${diff}\n${NOT_PLAYED}` : `${oneLine(name)}: unchanged`,
   );
   const gone = deleted.map((each) => `Would delete ${oneLine(describeLeaving(each))}.`);
   const spaced = [...ofFlows, ...others, ...gone].map((part) => (part.includes("\n") ? `${part}\n` : part));

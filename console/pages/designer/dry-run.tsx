@@ -29,8 +29,14 @@ export function DryRun({ from, text, isReady, onSave }: DryRunProps): ReactEleme
     staleTime: "static",
     gcTime: 0,
   });
-  const { played = 0, same = 0 } = (isReady && query.data) || {};
+  const { played = 0, same = 0, different = [] } = (isReady && query.data) || {};
+  const unknown = different.filter(({ certain }) => !certain).length;
   const Icon = same < played ? TriangleAlert : FlaskConical;
+  const certain = different.length - unknown;
+  const verdict =
+    certain === 0 && unknown > 0
+      ? `${unknown} of ${played} unknown`
+      : `${certain || "none"} of ${played} would differ${unknown > 0 ? `, ${unknown} unknown` : ""}`;
   function save(): void {
     setOpen(false);
     onSave();
@@ -39,7 +45,7 @@ export function DryRun({ from, text, isReady, onSave }: DryRunProps): ReactEleme
     <>
       <button type="button" disabled={!isReady} aria-live="polite" onClick={() => setOpen(true)}>
         <Icon aria-hidden /> Dry run
-        {played > 0 && `: ${same < played ? played - same : "none"} of ${played} would differ`}
+        {played > 0 && `: ${verdict}`}
       </button>
       {isOpen && (
         <Dialog title={`Dry run of ${from}`} action={{ label: "Save", onSubmit: save }} onClose={() => setOpen(false)}>

@@ -11,7 +11,7 @@ import type { DeclaredFlow } from "../compile/checked.ts";
 import { isAutomatic } from "../compile/triggers.ts";
 import { FLOW, type FlowNeeds, type Origin, refuseNamesakes } from "../dialect.ts";
 import { COUNT } from "../replay/forecast.ts";
-import { dryRunFlow, FLOW_DRY_RUN, type FlowDryRun } from "./dry-runs.ts";
+import { changedCallees, dryRunFlow, FLOW_DRY_RUN, type FlowDryRun } from "./dry-runs.ts";
 import { APPLIED, appliedJson, checkSent, demandOwnFiles, SOURCE } from "./flows.ts";
 
 const KEY = z.object({ kind: z.string(), name: z.string(), version: z.int().optional() });
@@ -86,10 +86,11 @@ export async function deployChecked(
   if (request.dryRun) {
     refuseNamesakes(checked);
     const deleted = leaving(needs, caller, absent(), checked);
+    const called = changedCallees(needs, checked);
     const played: FlowDryRun[] = [];
     for (const each of checked) {
       const replaced = deleted.find(({ renamedTo }) => renamedTo === each.flow.name)?.name;
-      played.push(await dryRunFlow(needs, caller, each, { replaced, count: request.count }));
+      played.push(await dryRunFlow(needs, caller, each, { replaced, count: request.count, called }));
     }
     return { saved: [], deleted, flows: played, definitions: others?.differences() };
   }

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
+import { digestOf } from "../../runtime/digest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { changeAsPatch } from "../../service/definitions/patch.ts";
 import { findSubmission } from "../../service/definitions/submissions.ts";
@@ -10,6 +11,7 @@ import { countUpTo } from "../../service/request.ts";
 import { checkInBackground } from "../background/check.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import { distinctFiles } from "../compile/listed-files.ts";
+import { isAutomatic } from "../compile/triggers.ts";
 import { FLOW, type FlowNeeds, sourceWithSurroundings, storedText } from "../dialect.ts";
 import { COUNT, FORECAST, forecast, MAX_COUNT } from "../replay/forecast.ts";
 import { settingsOf, unsetSettings } from "../values/settings.ts";
@@ -29,7 +31,7 @@ export async function dryRunFlow(
   needs: FlowNeeds,
   caller: Principal,
   checked: DeclaredFlow,
-  { replaced, count }: { replaced?: string; count?: number },
+  { replaced, count, called }: { replaced?: string; count?: number; called?: ReadonlyMap<string, string> },
 ): Promise<FlowDryRun> {
   const { flows, definitions, catalog } = needs;
   const { name, settings } = checked.flow;
@@ -38,12 +40,22 @@ export async function dryRunFlow(
   const changed = text !== current;
   const [before, after] = [current ? described(JSON.parse(current)) : "", described(checked)];
   return {
-    ...(await forecast(needs, caller, { name, runsOf: replaced, text }, changed ? count : 0)),
+    ...(await forecast(needs, caller, { name, runsOf: replaced, text }, changed ? count : 0, called)),
     version: flows.current(name)?.version ?? 0,
     changed,
     diff: before === after ? "" : changeAsPatch(name, before, after, "to be applied"),
     notes: unsetSettings(name, settings, settingsOf(catalog)),
   };
+}
+
+/** By name, the stored texts of those that change and that a task can call. */
+export function changedCallees({ flows }: FlowNeeds, checked: DeclaredFlow[]): Map<string, string> {
+  const changed = checked.filter((each) => {
+    const { triggers = {}, definition } = flows.current(each.flow.name) ?? {};
+    const isCallable = Object.values(triggers).some((it) => it.kind === "workflow" && !isAutomatic(it));
+    return isCallable && definition !== digestOf(storedText(each));
+  });
+  return new Map(changed.map((each) => [each.flow.name, storedText(each)]));
 }
 
 /** The files have not been uploaded, so only their hashes tell that they differ. */
@@ -65,7 +77,8 @@ export const dryRunDraft = operation(
   async (needs: FlowNeeds, caller, request) => {
     const checked = await checkInBackground(await sourceOf(needs, caller, request), needs.limits);
     demandReach(caller, "flows", checked.flow.name);
-    return dryRunFlow(needs, caller, checked, { replaced: request.from, count: request.count });
+    const { from: replaced, count } = request;
+    return dryRunFlow(needs, caller, checked, { replaced, count, called: changedCallees(needs, [checked]) });
   },
 );
 

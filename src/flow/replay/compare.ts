@@ -11,12 +11,14 @@ const NAMES_SHOWN = 5;
 const LACKS: Record<Lack["reason"], (task: string) => string> = {
   new: (task) => `No result of ${task} was recorded, so the rest is unknown.`,
   input: (task) => `${task} would get another input, for which no result was recorded, so the rest is unknown.`,
+  called: (task) => `The run that ${task} called might now end otherwise, so the rest is unknown.`,
   stopped: (task) => `${task} would go on for longer than it did. No result was recorded, so the rest is unknown.`,
   endless: (task) => `It was still going round at ${task} long after its record had ended, so the rest is unknown.`,
 };
 
 export const DIFFERENCE = z.object({
   text: z.string().describe("All of it in sentences, which are alike for runs that differ alike"),
+  certain: z.boolean().describe("False if the record does not tell whether the run would differ at all"),
   path: z
     .object({
       after: z.string().describe("The task or trigger that the token leaves"),
@@ -37,7 +39,8 @@ export function differenceOf(replay: Replay): Difference | undefined {
   const [turn, end] = [firstTurn(replay), lack ? undefined : ending(replay)];
   if (!turn && !lack && !end) return undefined;
   const text = [turn?.text, lack && LACKS[lack.reason](lack.attempt.task), end].filter(Boolean).join(" ");
-  return { text, path: turn?.path, unknown: lack?.attempt.task, status: end ? replay.run.head.status : undefined };
+  const status = end ? replay.run.head.status : undefined;
+  return { text, certain: Boolean(turn || end), path: turn?.path, unknown: lack?.attempt.task, status };
 }
 
 function firstTurn(replay: Replay): Pick<Difference, "text" | "path"> | undefined {
@@ -105,7 +108,7 @@ function changedKeys(after: Json, before: Json): string[] {
   return [...keys].filter((key) => canonical(member(after, key)) !== canonical(member(before, key))).map(brief);
 }
 
-function listed(names: string[]): string {
+export function listed(names: string[]): string {
   const more = names.length > NAMES_SHOWN ? [`${names.length - NAMES_SHOWN} more`] : [];
   return new Intl.ListFormat("en-GB").format([...names.slice(0, NAMES_SHOWN), ...more]);
 }

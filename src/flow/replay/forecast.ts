@@ -1,20 +1,13 @@
 import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
-import { enrolledAgents } from "../../catalog/agents.ts";
-import { Run } from "../../engine/state.ts";
 import { groupBy } from "../../expressions/group-by.ts";
-import { maskOf } from "../../expressions/mask.ts";
-import { Refusal } from "../../runtime/refusal.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import { conditionOf } from "../../service/runs/filter.ts";
-import { brief, counted, sentence } from "../../service/runs/why/wording.ts";
+import { counted } from "../../service/runs/why/wording.ts";
 import { MASKED, TIME, timeText } from "../../service/shapes.ts";
-import type { Flow } from "../compile/load.ts";
 import { FLOW, type FlowNeeds } from "../dialect.ts";
-import { settingsOf } from "../values/settings.ts";
-import { DIFFERENCE, type Difference, differenceOf } from "./compare.ts";
-import { Recording } from "./recording.ts";
-import { Replay } from "./replay.ts";
+import { DIFFERENCE, listed } from "./compare.ts";
+import { Player } from "./player.ts";
 
 const DEFAULT_COUNT = 100;
 export const MAX_COUNT = 1000;
@@ -40,81 +33,48 @@ export const FORECAST = z.object({
 
 export type Forecast = z.output<typeof FORECAST>;
 
-/** Plays the newest runs of the flow `runsOf` through a text, which is given as it would be stored. It stores nothing. */
+/** Plays the newest runs of the flow `runsOf` through a text, and stores nothing. `called` is as a Player takes it. */
 export async function forecast(
   needs: FlowNeeds,
   caller: Principal,
   { name, runsOf = name, text }: { name: string; runsOf?: string; text: string },
   count = DEFAULT_COUNT,
+  called: ReadonlyMap<string, string> = new Map(),
 ): Promise<Forecast> {
   demandReach(caller, "flows", runsOf);
   const ofFlow = conditionOf({ flow: runsOf, dialect: FLOW }, caller);
   const runs = count > 0 ? await needs.store.search.newestRuns(ofFlow, count) : [];
   const different: Forecast["different"] = [];
-  let [played, after]: [number, Flow | undefined] = [0, undefined];
-  for (const { id } of runs) {
-    const found = await readRecording(needs, id);
-    if (!found) continue;
-    after ??= await needs.flows.loadToPlay(text);
-    played++;
-    const { head } = found;
-    const difference = await play(needs, found, after);
-    const run = { run: id, version: head.flowVersion, startedAt: timeText(head.createdAt) };
-    if (difference) different.push(shown(head, { ...run, ...difference }));
+  const player = new Player(needs, called);
+  let played = 0;
+  try {
+    for (const { id } of runs) {
+      const recording = await player.read(id);
+      if (!recording) continue;
+      played++;
+      const [{ head }, difference] = [recording, await player.play(recording, text)];
+      const run = { run: id, version: head.flowVersion, startedAt: timeText(head.createdAt) };
+      if (difference) different.push(shown(head, { ...run, ...difference }));
+    }
+  } finally {
+    await player.close();
   }
   const groups = Array.from(
     groupBy(different, ({ text }) => text),
     ([text, alike]) => ({ text, runs: alike.map(({ run }) => run) }),
   ).sort((a, b) => b.runs.length - a.runs.length);
   const same = played - different.length;
-  return { name, played, same, different, summary: summaryOf(played, different.length), groups };
+  return { name, played, same, different, summary: summaryOf(same, different), groups };
 }
 
-function summaryOf(played: number, different: number): string {
+function summaryOf(same: number, different: Forecast["different"]): string {
+  const [played, certain] = [same + different.length, different.filter((run) => run.certain).length];
+  const shares = Object.entries({
+    "would go differently": certain,
+    "would go the same way": same,
+    "cannot be judged from what was recorded": different.length - certain,
+  }).filter(([, count]) => count > 0);
   if (played === 0) return "No runs were played.";
-  const subject = played === 1 ? "The last run" : `Of the last ${counted(played, "run")}, ${different || "all"}`;
-  return `${subject} would ${different > 0 ? "or might go differently" : "go the same way"}.`;
-}
-
-/** Undefined if it has been deleted meanwhile. */
-async function readRecording({ runs, store, clock }: FlowNeeds, id: string): Promise<Recording | undefined> {
-  const found = await runs.readRun(id, ({ run, loaded }) => {
-    const copy = new Run(run.head);
-    copy.apply({ head: undefined, attempts: run.allAttempts() });
-    return { copy, version: loaded.version, readAt: clock.now() };
-  });
-  if (!found) return undefined;
-  return new Recording(found.copy, await store.readJournal(id, found.version), found.readAt);
-}
-
-async function play(needs: FlowNeeds, recording: Recording, after: Flow): Promise<Difference | undefined> {
-  const { flows, definitions, catalog, limits, store, submissions } = needs;
-  const { head } = recording;
-  if (head.unopened) return { text: "This server lacks the key to its secrets, so it was not played." };
-  // Which way a condition goes would tell its author a secret bit by bit, and no approver would ever see that text.
-  if (submissions.isRequired && holdsSecrets(recording.run))
-    return { text: "Its data has secrets, which a text may not read before it is approved, so it was not played." };
-  const before = await flows.loadToPlay(await definitions.text(head.definition));
-  const [settings, hosts] = [settingsOf(catalog), enrolledAgents(catalog)];
-  let replay: Replay;
-  try {
-    replay = new Replay(recording, { before, after, limits, settings, hosts, flowOf: (run) => store.flowOf(run) });
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    return { text: `It would not start.${head.masks?.length ? "" : ` ${sentence(brief(error.message))}`}` };
-  }
-  await replay.play();
-  return differenceOf(replay);
-}
-
-function holdsSecrets(run: Run): boolean {
-  const { masks, input, extra } = run.head;
-  const mask = maskOf(masks);
-  const isSealed = (value: Parameters<typeof mask.json>[0]): boolean => mask.json(value) !== value;
-  const attempts = run.allAttempts();
-  return (
-    isSealed(input) ||
-    isSealed(extra) ||
-    attempts.some((at) => at.isSecret || isSealed(at.output) || isSealed(at.error))
-  );
+  if (played === 1) return `The last run ${shares[0]?.[0]}.`;
+  return `Of the last ${counted(played, "run")}, ${listed(shares.map(([verdict, count]) => `${count} ${verdict}`))}.`;
 }

@@ -4,14 +4,17 @@ import type { Host } from "../../engine/kind.ts";
 import { type Attempt, CANCELED, hasEnded, newHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import { step } from "../../engine/step.ts";
+import { member } from "../../expressions/json.ts";
 import { Agenda, type Entry } from "../../service/runs/agenda.ts";
 import { type Command, RESUME } from "../commands.ts";
 import { itemPathOf } from "../control/control.ts";
 import type { FlowGraph } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import { agentsOf } from "../testing/agents-of-run.ts";
+import { readBesideSecrets } from "../values/sealing.ts";
 import { canonical, isTemplated } from "../values/values.ts";
 import { isApproval } from "../verbs/approval.ts";
+import { readsClockOrChance } from "../verbs/script.ts";
 import { awaitedName } from "../verbs/signal.ts";
 import { asksAlike, Counterparts } from "./counterparts.ts";
 import { eventFor, type Happening, isExcuse, type Recording } from "./recording.ts";
@@ -25,8 +28,8 @@ const SPARE_EVENTS = 50_000;
 /** What the journal does not have comes after all that it has for that moment. */
 const RANK = { unrecorded: 2 ** 40, last: 2 ** 41 };
 
-/** Why it stopped: a task has never run there, has run with another input, was stopped before its end, or it went on too long. */
-export type Lack = { attempt: Attempt; reason: "new" | "input" | "stopped" | "endless" };
+/** Why it stopped: a task has never run there, had another input, calls a flow that changes, was stopped early, or loops. */
+export type Lack = { attempt: Attempt; reason: "new" | "input" | "called" | "stopped" | "endless" };
 
 /**
  * Plays a stored run through another text. Each attempt is told what its counterpart was told, as long after its entry.
@@ -173,8 +176,10 @@ export class Replay {
     if (recorded && course && !course.hasBegun && (enteredAt !== undefined || recorded.enteredAt === undefined))
       this.begin(attempt, recorded, course);
     if (status === "canceling") this.planStop(attempt, course);
-    else if (!recorded && enteredAt !== undefined && needsResult(attempt) && !this.isAhead(attempt))
-      this.planLack(attempt, this.nowMs, "new");
+    else if (!recorded && enteredAt !== undefined && needsResult(attempt) && !this.isAhead(attempt)) {
+      if (isComputable(attempt)) this.planScript(attempt, this.nowMs, -1, "new");
+      else this.planLack(attempt, this.nowMs, "new");
+    }
   }
 
   private courseOf({ seq, gaps = [], createdAt }: Attempt, recorded: Attempt): Course {
@@ -194,7 +199,10 @@ export class Replay {
     if (enteredAt !== undefined && recorded.enteredAt !== undefined && hasOneEntry)
       course.shiftMs = enteredAt - recorded.enteredAt;
     if (life.outcome && recorded.startedAt !== undefined && needsResult(attempt) && !this.isAlike(attempt, recorded)) {
-      this.lack ??= { attempt, reason: "input" };
+      if (isComputable(attempt) && !life.wasStopped && !recorded.resolved) {
+        const { at = 0, rank = -1 } = life.happenings.findLast(({ type }) => type === "executed") ?? {};
+        this.planScript(attempt, at + course.shiftMs, rank, "input");
+      } else this.lack ??= { attempt, reason: "input" };
       return;
     }
     for (const happening of life.happenings) {
@@ -210,6 +218,17 @@ export class Replay {
     if (life.endedAt !== undefined) this.planLack(attempt, life.endedAt + course.shiftMs, "stopped");
   }
 
+  private planScript(attempt: Attempt, atMs: number, rank: number, reason: Lack["reason"]): void {
+    const { seq, input } = attempt;
+    const act = async (): Promise<void> => {
+      const outcome = await this.stage.runScript(input);
+      if (!outcome) this.lack ??= { attempt, reason };
+      this.send(outcome && { type: "claim", attempt: seq, server: "replay" });
+      this.send(outcome && { type: "executed", attempt: seq, outcome });
+    };
+    this.plan(atMs, rank, act, () => this.run.attempt(seq)?.status === "queued");
+  }
+
   private isAlike(attempt: Attempt, recorded: Attempt): boolean {
     const [before, after] = [
       this.stage.before.graph.taskOf(recorded, this.recording.run).field,
@@ -223,10 +242,12 @@ export class Replay {
   /** A call's attempt does not keep which flow an expression chose, but the called run does. */
   private checkCallee(seq: number, flow: string): void {
     const [attempt, child] = [this.run.attempt(seq), this.counterparts.recordedFor(seq)?.child];
-    const named = attempt && this.graph.taskOf(attempt, this.run).field.get("call")?.main("flow");
-    if (!attempt || !child || !named || !isTemplated(named)) return;
+    const call = attempt && this.graph.taskOf(attempt, this.run).field.get("call");
+    if (!attempt || !child || !call) return;
+    const [isChosen, waits] = [isTemplated(call.main("flow")), call.get("wait")?.value !== false];
     this.plan(this.nowMs, -1, async () => {
-      if (((await this.stage.flowOf(child)) ?? flow) !== flow) this.lack ??= { attempt, reason: "input" };
+      if (isChosen && ((await this.stage.flowOf(child)) ?? flow) !== flow) this.lack ??= { attempt, reason: "input" };
+      else if (waits && !(await this.stage.endsAlike(child, flow))) this.lack ??= { attempt, reason: "called" };
     });
   }
 
@@ -304,6 +325,12 @@ export class Replay {
 
 function needsResult(attempt: Attempt): boolean {
   return Boolean(attempt.job ?? attempt.child) || isApproval(attempt) || awaitedName(attempt) !== undefined;
+}
+
+/** A script touches nothing, so it may be run in place of a result that was not recorded. */
+function isComputable(attempt: Attempt): boolean {
+  const isScript = attempt.job?.executor === "script" && readBesideSecrets(attempt).length === 0;
+  return isScript && !readsClockOrChance(String(member(attempt.input, "code")));
 }
 
 function calleePart(call: Field | undefined, key: string): string | null {

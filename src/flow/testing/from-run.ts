@@ -15,6 +15,7 @@ import type { FlowGraph, Task } from "../model.ts";
 import { Source } from "../read/source.ts";
 import { fullNames } from "../task-names.ts";
 import { firedOf } from "../values/fired.ts";
+import { readsClockOrChance } from "../verbs/script.ts";
 import { agentsOf } from "./agents-of-run.ts";
 import { readCases, readTestFile } from "./cases.ts";
 import { compare, countAttempts, taskAttempts } from "./expectation.ts";
@@ -105,7 +106,7 @@ function needsMock({ verb = "", field }: Task, attempts: Attempt[], mocksAllScri
   if (verb === "delay") return isDisturbed;
   if (verb !== "script") return !UNMOCKABLE.has(verb);
   const wasStopped = attempts.some(({ status, cause }) => status === "canceled" || cause);
-  return mocksAllScripts || isDisturbed || wasStopped || /\b(Date|random)\b/.test(field.get("script")?.text ?? "");
+  return mocksAllScripts || isDisturbed || wasStopped || readsClockOrChance(field.get("script")?.text ?? "");
 }
 
 function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObject {

@@ -7,3 +7,7 @@ export const script: Verb = {
   shape: () => about("The body of a JavaScript function, run in the sandbox. What it returns is the output.", STRING),
   compile: (setting, { values }) => ({ kind: executorKind("script", values.script(setting)) }),
 };
+
+export function readsClockOrChance(code: string): boolean {
+  return /\b(Date|random)\b/.test(code);
+}

@@ -1,3 +1,4 @@
+import type { Outcome } from "../../engine/run.ts";
 import { type Json, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
@@ -45,17 +46,18 @@ export class ScriptRunner {
   }
 }
 
+export function outcomeOfScript(result: ScriptResult): Outcome {
+  if (result.kind === "aborted") return { status: "canceled" };
+  if (result.kind === "failed") return { status: "failed", error: result.error };
+  return { status: "succeeded", output: result.value === undefined ? {} : result.value };
+}
+
 export function scriptExecutor({ limits }: { limits: Limits }): Executor {
   const runner = new ScriptRunner(limits);
   return {
     slots: POOL_SIZE,
     repeatable: true,
-    async run(input, signal, { reserve }) {
-      const result = await runner.run(input, signal, { reserve });
-      if (result.kind === "aborted") return { status: "canceled" };
-      if (result.kind === "failed") return { status: "failed", error: result.error };
-      return { status: "succeeded", output: result.value === undefined ? {} : result.value };
-    },
+    run: async (input, signal, { reserve }) => outcomeOfScript(await runner.run(input, signal, { reserve })),
     close: () => runner.close(),
   };
 }

@@ -57,7 +57,6 @@ test("each kind of change is told for what it is", async () => {
   const { dryRun } = await withOrders();
   const cases = [
     ["> inputs.limit", "> 5000", ["After check, it would now go to ship, not review."]],
-    ["default: 1000", "default: 5000", ["After check, it would now go to ship, not review."]],
     ["  - review -> ship\n", "", ["After review, it would no longer go to ship."]],
     ["delay: 1s", "delay: 30d", []],
     ["input: { total", "input: { sum", Array(3).fill(expect.stringMatching(/^check would get another input/))],
@@ -70,6 +69,68 @@ test("each kind of change is told for what it is", async () => {
     ],
   ];
   for (const [from, to, expected] of cases) expect(texts(await dryRun(ORDER.replace(from, to))), to).toEqual(expected);
+});
+
+test("what the record does not tell is counted apart from what is known to differ", async () => {
+  const { dryRun } = await withOrders();
+  expect((await dryRun(ORDER.replace("input: { total", "input: { sum"))).summary).toBe(
+    "Of the last 3 runs, 3 cannot be judged from what was recorded.",
+  );
+  expect((await dryRun(ORDER.replace("> inputs.limit", "> 500"))).summary).toBe(
+    "Of the last 3 runs, 1 would go differently and 2 would go the same way.",
+  );
+  const doubt = (start) => `That is so only if its start ${start} limit, which was not recorded.`;
+  const raised = ORDER.replace("default: 1000", "default: 5000");
+  expect(await dryRun(raised)).toMatchObject({
+    same: 2,
+    different: [{ certain: false, text: `After check, it would now go to ship, not review. ${doubt("left out")}` }],
+  });
+  expect(texts(await dryRun(raised.replace("> inputs.limit", "> inputs.limit / 5")))).toEqual([
+    expect.stringContaining(doubt("gave")),
+  ]);
+});
+
+test("a changed or new script is run, unless its result would be a guess", async () => {
+  const flow = (code, more = "") => `
+inputs: { n: { type: number } }
+tasks:
+  score: { script: "${code}" }
+  low: { delay: 0s }
+  high: { script: "return 1" }
+edges: [{ from: score, if: tasks.score.output > 5, to: high }, score -> low]${more}`;
+  const { start, ended, dryRun } = await open(flow("return inputs.n"), { limits: { scriptMs: 1000 } });
+  for (const n of [1, 4]) await ended(await start({ n }));
+  expect(await dryRun(flow("return inputs.n * 2"))).toMatchObject({
+    same: 1,
+    different: [
+      { certain: true, text: expect.stringMatching(/^After score, it would now go to high, not low.( It|$)/) },
+    ],
+  });
+  expect((await dryRun(flow("throw Error('no')"))).different).toMatchObject(Array(2).fill({ status: "failed" }));
+  for (const code of ["return Math.random()", "return Date.now()", "return secrets.a", "for (;;);"])
+    expect((await dryRun(flow(code))).different, code).toMatchObject(
+      Array(2).fill({ certain: false, unknown: "score" }),
+    );
+}, 30_000);
+
+test("a call keeps its result only if the flows that change with it would give the same", async () => {
+  const called = (rest) => `triggers: { called: { workflow: {} } }\n${rest}`;
+  const leaf = called("tasks: { a: { delay: 0s } }\noutputs: { n: 1 }");
+  const { apply, ask, start, ended } = await open("tasks: { sub: { call: g } }");
+  await apply(called('tasks: { sub: { call: h } }\noutputs: { n: "${{ tasks.sub.output.n }}" }'), "g");
+  await apply(leaf, "h");
+  await ended(await start());
+  const parentWith = async (source) => {
+    const flows = [
+      { file: "f.yaml", source: "tasks: { sub: { call: g } } # edited" },
+      { file: "h.yaml", source },
+    ];
+    return (await ask("POST", "/v1/deploys", { flows, dryRun: true })).flows[0];
+  };
+  expect(await parentWith(leaf.replace("a:", "b:"))).toMatchObject({ same: 1 });
+  expect((await parentWith(leaf.replace("n: 1", "n: 2"))).different).toMatchObject([
+    { certain: false, unknown: "sub" },
+  ]);
 });
 
 test("a shorter timeout meets the recorded time, and a longer one has no result to go on", async () => {

@@ -41,7 +41,7 @@ test("whatever crashes and operators did to a run, after each commit its own tex
       const graph = library.graphs.get(library.definitions.get(definition));
       const flow = { ...graph.flow, graph };
       const stage = { before: flow, after: flow, limits: DEFAULT_LIMITS, settings: LOCAL_SETTINGS, hosts: [] };
-      const replay = new Replay(recording, { ...stage, flowOf: async () => undefined });
+      const replay = new Replay(recording, { ...stage, flowOf: async () => undefined, endsAlike: async () => true });
       await replay.play();
       const { run, journal, readAt, head } = recording;
       const span = { from: head.createdAt, to: Math.max(head.createdAt, head.endedAt ?? readAt) };
