@@ -190,7 +190,7 @@ export interface PageOptions {
 export interface MatchingOptions {
   /** Changes nothing, and says of each run whether it would be refused. */
   dryRun?: boolean;
-  /** How many runs a second. Default: 20. */
+  /** How many runs a second. Default: 20, and 1,000 for a migration. */
   rate?: number;
   /** Leaves the runs that have not had their turn, and resolves with those that have. */
   signal?: AbortSignal;

@@ -4,7 +4,7 @@ import { range } from "../payloads.js";
 
 const RUNS = Number(process.env.BENCH_RUNS ?? 10_000);
 const TARGET_MS = 30_000;
-/** As `baton migrate --rate 1000` does, it sends a page each second. */
+/** As `baton migrate` does, it sends a page each second. */
 const PAGE = { runs: 1000, ms: 1000 };
 
 /** The second version renames the wait and shortens it, so each run's attempt and timer are written. */

@@ -1,12 +1,12 @@
-import { DEFAULT_RATE, MAX_RATE } from "../../client/matching.ts";
+import { DEFAULT_RATE, MAX_RATE, MIGRATION_RATE } from "../../client/matching.ts";
 import { addInput, nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
 import { CLIENT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
 const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run, be undone and be freed");
-const RATE = option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, MAX_RATE)).default(
-  DEFAULT_RATE,
-);
+const rateOption = (byDefault: number) =>
+  option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, MAX_RATE)).default(byDefault);
+const RATE = rateOption(DEFAULT_RATE);
 const YES = option("-y, --yes", "do not ask first");
 /** A variable that was set for another command must not choose the runs, set the pace or answer the question. */
 const BY_FILTER = [...FILTER, RATE, YES].map((shared) => withoutVariable<typeof shared>(Object.create(shared)));
@@ -64,7 +64,7 @@ export const STEPPING_IN = {
     withoutVariable(option("--to <version>", "the version (default: the latest)", wholeNumber(1))),
     MAP,
     withoutVariable(option("--dry-run", "change nothing, and sort the runs by what would happen")),
-    ...BY_FILTER,
+    ...BY_FILTER.map((shared) => (shared.long === "--rate" ? withoutVariable(rateOption(MIGRATION_RATE)) : shared)),
     ...CLIENT,
   ],
   "erase [run]": [
