@@ -153,7 +153,12 @@ export class Agent {
     const free = Object.entries(this.isStopping ? {} : { command: slots, send: COPY_SLOTS, receive: COPY_SLOTS }).map(
       ([name, all]) => [name, Math.max(0, all - jobs.filter(({ executorName }) => executorName === name).length)],
     );
-    const holding = jobs.map(({ claim, stopped, hasOverrun }) => ({ ...claim, stop: stopped, hasOverrun }));
+    const holding = jobs.map(({ claim, stopped, hasOverrun, isTimed }) => ({
+      ...claim,
+      stop: stopped,
+      hasOverrun,
+      isTimed,
+    }));
     return {
       instance: this.instance,
       isFirst: this.isFirst,
@@ -167,7 +172,7 @@ export class Agent {
     };
   }
 
-  private follow({ start, stop, recover, watch, limits }: Orders): void {
+  private follow({ start, stop, untime = [], recover, watch, limits }: Orders): void {
     const { link, budgets } = this;
     const site = {
       link,
@@ -193,6 +198,7 @@ export class Agent {
     // What is claimed and not held goes back to its queue at the next report.
     for (const order of this.isStopping ? [] : start) begin(order, (job) => job.run(order));
     for (const order of recover) begin(order, (job) => job.recover(order));
+    for (const order of untime) this.jobs.get(keyOf(order))?.job.untime();
     for (const order of stop) this.jobs.get(keyOf(order))?.job.stop(order.stop);
     const sightingsOf = (trigger: string): Sightings =>
       this.watched.get(trigger)?.sightings ?? new Sightings(systemClock);

@@ -47,6 +47,8 @@ export class Job {
   stopped: Stop | undefined;
   /** It was still going when its time was up. */
   hasOverrun: true | undefined;
+  /** It will stop by itself when its time is up. */
+  isTimed: true | undefined;
   private readonly tell: Tell = (at, body, signal = this.site.silenced) =>
     this.site.link.ask(at, () => ({ ...this.claim, ...body }) as RequestOf<typeof at>, signal);
   private readonly uploads = new Uploads(this.tell);
@@ -72,6 +74,11 @@ export class Job {
     this.execution.stop(order ? "asked" : "closing", order === "forced");
   }
 
+  untime(): void {
+    this.isTimed = undefined;
+    this.execution.stopAt(undefined);
+  }
+
   /** The agent's lease is about to end. */
   fence(isForced: boolean): void {
     if (this.isFenced) this.execution.stop("cut off", isForced);
@@ -80,6 +87,7 @@ export class Job {
   async run(order: Orders["start"][number]): Promise<Outcome> {
     const { run, input, secrets, masks = secrets, timeoutMs, isFenced = false } = order;
     this.isFenced = isFenced;
+    this.isTimed = timeoutMs === undefined ? undefined : true;
     const mask = new Mask(masks);
     const { limits, budgets } = this.site;
     const log = new AttemptLog(limits, (chunks) => this.uploads.log(chunks), mask, budgets.logs);

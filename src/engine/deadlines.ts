@@ -45,3 +45,21 @@ export function resumeDeadlines(step: Internals, attempt: Attempt): void {
     else step.editHead();
   }
 }
+
+/** Whoever has the attempt was told a time that no longer holds. From now on, only the stored timers stop it. */
+export function takeBackTime(step: Internals, attempt: Attempt): void {
+  if (!attempt.keepsTime) return;
+  step.edit(attempt).keepsTime = undefined;
+  if (attempt.child) step.send(attempt.child, { type: "timeTakenBack" });
+}
+
+/** The same for a called run, and so for all that works in it. */
+export function forgetCallersTime(step: Internals): void {
+  const { terms } = step.head;
+  if (terms?.stopsAt === undefined) return;
+  const told = step
+    .allHolders()
+    .flatMap((attempt) => (attempt.keepsTime ? [[attempt, stopTime(step, attempt)] as const] : []));
+  step.editHead().terms = { ...terms, stopsAt: undefined, hasOverrun: undefined };
+  for (const [attempt, atMs] of told) if (stopTime(step, attempt) !== atMs) takeBackTime(step, attempt);
+}

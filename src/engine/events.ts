@@ -28,6 +28,8 @@ export type RunEvent =
   | { type: "control"; command: JsonObject; caller?: Caller }
   /** Moves the run to another version. Its step is taken with that version's graph. */
   | { type: "migrate"; migration: Migration }
+  /** The time by which a called run had to stop no longer holds, since a run above it was migrated. */
+  | { type: "timeTakenBack" }
   /** Asks to be told when the run ends. */
   | { type: "await"; caller: Caller }
   | { type: "claim"; attempt: number; worker?: string; server?: string; keepsTime?: boolean }

@@ -1,4 +1,4 @@
-import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
+import { forgetCallersTime, isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { Message, RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import { followHold, followHolds, holdBack, holdIfInLine, stopClocks } from "./holds.ts";
@@ -73,6 +73,9 @@ function handle(
       return;
     case "holdsChanged":
       followHolds(turn);
+      return;
+    case "timeTakenBack":
+      forgetCallersTime(turn);
       return;
     case "control":
       graph.control?.(turn, event.command);

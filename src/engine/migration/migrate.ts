@@ -1,5 +1,5 @@
 import { payloadProblem } from "../../expressions/limits.ts";
-import { stopTime } from "../deadlines.ts";
+import { stopTime, takeBackTime } from "../deadlines.ts";
 import type { Step } from "../events.ts";
 import type { Graph } from "../graph.ts";
 import type { Internals } from "../internals.ts";
@@ -106,8 +106,7 @@ function oweUndos(turn: Internals, owed: number[]): void {
 function review(turn: Internals, found: Attempt, why: Migration["open"][number]): void {
   const { status, outdated, lock, rate, job } = found;
   if (attemptWakeAt(turn, found) !== found.wakeAt) turn.edit(found);
-  // Whoever has it was told another time, so the timer must not wait for their word.
-  if (found.keepsTime && stopTime(turn, found) !== why.stopsAt) turn.edit(found).keepsTime = undefined;
+  if (found.keepsTime && stopTime(turn, found) !== why.stopsAt) takeBackTime(turn, found);
   if (why.hasNewRetry) retime(turn, found);
   if (status === "running" && why.waitsForOthers) turn.later(found, () => turn.resume(found, { type: "due" }));
   // Work that has been handed out ends as it began.

@@ -93,7 +93,7 @@ class Planner {
         isWait: isWait(place.before),
         hasNewRetry: place.before?.retry !== place.after?.retry,
         waitsForOthers: waitsForOthers(place),
-        stopsAt: stopTime(step, place.attempt),
+        stopsAt: place.attempt.keepsTime ? stopTime(step, place.attempt) : undefined,
       }));
     const owed = all.filter((place) => this.gainsUndo(place)).map(({ attempt }) => attempt.seq);
     return { attempts, splits, open, owed };

@@ -44,7 +44,8 @@ export function placeInFamily(
  */
 export function reaches({ id, namespace = DEFAULT_NAMESPACE, body }: StoredMessage, recipient: RunHead): boolean {
   if (namespace === recipient.namespace || body.type === "childEnded") return true;
-  const isAllowed = body.type === "cancel" || (body.type === "control" && body.command.op === "undo");
+  const isAllowed =
+    body.type === "cancel" || body.type === "timeTakenBack" || (body.type === "control" && body.command.op === "undo");
   // A message's id begins with its sender's.
   return isAllowed && (recipient.awaitedBy ?? []).some(({ run }) => id.startsWith(`${run} `));
 }

@@ -28,7 +28,13 @@ export function unlessUnopened(error: unknown): undefined {
  */
 export function masksFor({ body }: Message, masks: string[] | undefined): string[] | undefined {
   // The reason for a cancel is fixed text.
-  if (!masks?.length || body.type === "cancel" || (body.type === "childEnded" && body.isMasked)) return undefined;
+  if (
+    !masks?.length ||
+    body.type === "cancel" ||
+    body.type === "timeTakenBack" ||
+    (body.type === "childEnded" && body.isMasked)
+  )
+    return undefined;
   if (body.type === "call" && body.call.across) return masksAcross(body.call.input, masks);
   if (body.type === "call" && body.wait) return masks;
   const shown = maskOf(masks).json(body) === body ? [] : masks.filter((text) => maskOf([text]).json(body) !== body);

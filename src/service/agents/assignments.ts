@@ -71,11 +71,12 @@ export class Assignments {
       try {
         const held = await this.holdings.of(agent.id, waiter.versions);
         const stop = await this.stops(agent, report, held, waiter);
+        const untime = untimed(report, held);
         const start = await this.claim(agent, report, [...held.values()], isGone);
-        const isDue = start.length + stop.length + recover.length > 0 || eraser.mark !== markAtFirst;
+        const isDue = start.length + stop.length + untime.length + recover.length > 0 || eraser.mark !== markAtFirst;
         if (isDue || !(await waiter.hasNews) || isGone()) {
           const sweeps = { sweepMs: retention.fileRestMs, sweepMark: eraser.mark };
-          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease, ...sweeps };
+          return { start, stop, untime, recover, watch: await this.watches(agent), limits, waitMs, lease, ...sweeps };
         }
       } finally {
         waiter.leave();
@@ -135,7 +136,8 @@ export class Assignments {
       const attempt = held.get(id)?.attempt;
       return hasOverrun || attempt?.status !== "running" || attempt.claims !== claims;
     });
-    const orders = needsLook.map(async ({ stop: known, hasOverrun, ...claim }) => {
+    const orders = needsLook.map(async ({ stop: known, hasOverrun, id, claims }) => {
+      const claim = { id, claims };
       if (hasOverrun)
         await this.needs.runs
           .send(runOf(claim), (live) => {
@@ -212,6 +214,16 @@ export class Assignments {
       return { trigger: id, pattern, folder, stableMs, takesAnyCase };
     });
   }
+}
+
+/** The tasks that the agent would stop at a time which a migration has taken back. */
+function untimed({ holding }: Report, held: Map<string, Holding>): Claim[] {
+  return holding.flatMap(({ id, claims, isTimed }) => {
+    const attempt = held.get(id)?.attempt;
+    return isTimed && attempt?.status === "running" && attempt.claims === claims && !attempt.keepsTime
+      ? { id, claims }
+      : [];
+  });
 }
 
 /** No retry follows a silent agent's task, so only a lock asks for a fence. */

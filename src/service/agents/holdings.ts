@@ -10,7 +10,7 @@ import type { Needs } from "../needs.ts";
 export interface Holding {
   run: string;
   version: number;
-  attempt: Pick<Attempt, "seq" | "claims" | "status">;
+  attempt: Pick<Attempt, "seq" | "claims" | "status" | "keepsTime">;
   /** Its full name. */
   queue: string;
   turn: string;
@@ -38,13 +38,19 @@ export class Holdings {
       for (const [seq, version] of rows) {
         const attempt = run.attempt(seq);
         if (attempt?.job?.server !== holder) continue;
-        const { job, claims, status } = attempt;
+        const { job, claims, status, keepsTime } = attempt;
         const [{ id }, queue, turn] = [
           run.head,
           fullName(run.head.namespace, job.executor ?? ""),
           turnOf(run.head, attempt),
         ];
-        holdings.set(attemptId(id, seq), { run: id, version, attempt: { seq, claims, status }, queue, turn });
+        holdings.set(attemptId(id, seq), {
+          run: id,
+          version,
+          attempt: { seq, claims, status, keepsTime },
+          queue,
+          turn,
+        });
       }
     };
     await Promise.all(Array.from(changed, ([id, rows]) => this.needs.runs.readRun(id, (live) => note(live, rows))));

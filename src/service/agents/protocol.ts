@@ -24,7 +24,9 @@ export const REPORT = z.object({
   version: z.string().max(64).default("0.1.0").describe("Its release, which the first did not tell"),
   slots: z.int().min(1),
   free: z.record(z.string(), z.int().min(0).max(10_000)).describe("By executor, how many more it takes"),
-  holding: z.array(CLAIM.extend({ stop: STOP.optional(), hasOverrun: z.boolean().optional() })).max(20_000),
+  holding: z
+    .array(CLAIM.extend({ stop: STOP.optional(), hasOverrun: z.boolean().optional(), isTimed: z.boolean().optional() }))
+    .max(20_000),
   keepsTime: z.boolean().optional().describe("It stops a task at its timeoutMs, and then says hasOverrun"),
   hasFiles: z.boolean().optional().describe("It lays out and keeps the files that a command names"),
 });
@@ -41,6 +43,7 @@ export const ORDERS = z.object({
     }),
   ),
   stop: z.array(CLAIM.extend({ stop: STOP })),
+  untime: z.array(CLAIM).optional().describe("Their timeoutMs no longer holds, and the server says when to stop"),
   recover: z
     .array(TASK.extend({ handle: JSON_VALUE }))
     .describe("What an earlier process began, and may have left running"),
