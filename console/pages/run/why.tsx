@@ -90,7 +90,7 @@ function Choice({ decision: { from, status, times, version, edges } }: { decisio
       <p>
         <b>{from}</b> {status}
         {times > 1 && ` ${times.toLocaleString("en")} times`}
-        {version !== undefined && <small> in version {version}</small>}
+        {version !== undefined && <small>, and version {version} chose its edge</small>}
       </p>
       {[...edges.entries()].map(([at, { to, taken, reason, seen }]) => (
         <p key={at} className={taken ? "verdict good" : "verdict plain"}>

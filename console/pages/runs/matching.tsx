@@ -1,7 +1,14 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ArrowUpFromLine, Ban, CheckCheck, type LucideIcon, RotateCcw } from "lucide-react";
 import { type ReactElement, useEffect, useRef, useState } from "react";
-import { countMatching, DEFAULT_RATE, MAX_RATE, MIGRATION_RATE, matchingPages, type SendPage } from "../../../src/client/matching.ts";
+import {
+  countMatching,
+  DEFAULT_RATE,
+  MAX_RATE,
+  MIGRATION_RATE,
+  matchingPages,
+  type SendPage,
+} from "../../../src/client/matching.ts";
 import { groupBy } from "../../../src/expressions/group-by.ts";
 import type { MigratedPage } from "../../../src/service/runs/migrate.ts";
 import { call, type Query } from "../../api/client.ts";
@@ -180,7 +187,14 @@ export function MatchingDialog({ change, filter, onClose }: Asked & { onClose():
         </Field>
       )}
       <Field label="Runs a second">
-        <input name="rate" type="number" min={1} max={MAX_RATE} defaultValue={verb === "migrate" ? MIGRATION_RATE : DEFAULT_RATE} required />
+        <input
+          name="rate"
+          type="number"
+          min={1}
+          max={MAX_RATE}
+          defaultValue={verb === "migrate" ? MIGRATION_RATE : DEFAULT_RATE}
+          required
+        />
       </Field>
     </Dialog>
   );

@@ -27,8 +27,11 @@ function describeDecision({ from, status, at, times, version, edges }: Decision)
     const values = Object.entries(seen).map(([name, value]) => `${name} = ${value}`);
     return `    ${taken ? "took" : "not "} -> ${to ?? "the run's end"}: ${reason}${values.length > 0 ? `, with ${values.join(", ")}` : ""}`;
   });
-  return [
-    `  ${from} ${status} ${times > 1 ? `${times} times, last at` : "at"} ${at}${version === undefined ? "" : `, in version ${version}`}`,
-    ...lines,
-  ];
+  const [count, last] = times > 1 ? [` ${times} times`, "last at"] : ["", "at"];
+  // A task may have ended long before, and in another version than the one whose edges it then took.
+  const when =
+    version === undefined
+      ? `${count && `${count},`} ${last} ${at}`
+      : `${count}, and version ${version} chose its edge, ${last} ${at}`;
+  return [`  ${from} ${status}${when}`, ...lines];
 }
