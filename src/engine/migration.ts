@@ -5,7 +5,7 @@ export class Misfit extends Error {}
 
 /** All that moves one run, worked out from both versions. The engine carries it out with the new one's graph alone. */
 export interface Migration {
-  head: Pick<RunHead, "definition" | "flowVersion"> & Partial<Pick<RunHead, "input" | "settings" | "extra">>;
+  head: Pick<RunHead, "definition" | "flowVersion"> & Partial<Pick<RunHead, "input" | "settings" | "extra" | "masks">>;
   /** The first variables to work out from the new text. */
   vars: string[];
   /** Either version names a lock for the whole run. */

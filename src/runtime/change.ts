@@ -1,4 +1,4 @@
-import type { RunEvent } from "../engine/events.ts";
+import type { RunEvent, Step } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Passed, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
@@ -23,8 +23,8 @@ export interface Change {
   passed?: Passed | Passed[];
   /** Another definition for an ended run, which the event then starts afresh. */
   redefine?: Pick<RunHead, "definition" | "flowVersion"> & { graph: Graph };
-  /** For a `migrate` event, that of the new version. */
-  graph?: Graph;
+  /** For a `migrate` event: the new version's graph, and the step that the event takes with it. */
+  move?: { graph: Graph; step: Step };
   /** Deletes a run that has ended, and all that is stored of it. */
   removedBy?: string;
   /** Given the run after the event, it may ask for work, which is claimed in the same transaction. */

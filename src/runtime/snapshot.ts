@@ -32,6 +32,11 @@ export class RunSnapshot {
     return this.loaded.graph;
   }
 
+  /** The same moment, with another version's graph. */
+  under(graph: Graph, run = this.run): RunSnapshot {
+    return new RunSnapshot({ ...this.loaded, run, graph }, this.nowMs, this.heldSince);
+  }
+
   /** For asking the engine about the run. Nothing that is done to it is kept. */
   turn(): StepView {
     return dryStep(this.graph, this.run, this.nowMs);

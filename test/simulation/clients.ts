@@ -91,7 +91,7 @@ export class Clients {
           const { status, flowVersion, dialect } = live.run.head;
           if (flowVersion !== from || status === "succeeded") return undefined;
           const { change = [], after } = migrator(live);
-          const event = COMMANDS[dialect === "flow" ? "retry a flow" : "retry"](after);
+          const event = COMMANDS[dialect === "flow" ? "retry a flow" : "retry"](after());
           return [change, event ? { event } : []].flat();
         });
       });

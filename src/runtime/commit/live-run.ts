@@ -80,7 +80,7 @@ export class LiveRun extends RunSnapshot {
   }
 
   /** Returns false if its event was ignored. */
-  apply({ event, by, intervention, logs, ifIgnored, masks, passed, redefine, graph, removedBy }: Change): boolean {
+  apply({ event, by, intervention, logs, ifIgnored, masks, passed, redefine, move, removedBy }: Change): boolean {
     this.addMasks(masks);
     if (redefine) {
       if (this.run.head.unopened) throw new Unopened();
@@ -88,7 +88,8 @@ export class LiveRun extends RunSnapshot {
       this.run.apply({ head: { ...this.run.head, ...definition }, attempts: [] });
       this.loaded.graph = graph;
     }
-    const isApplied = !event || this.send(event, by, intervention, graph && this.moveTo(graph, event));
+    if (move) this.moveTo(move.graph);
+    const isApplied = !event || this.send(event, by, intervention, move?.step);
     if (isApplied) this.take(passed);
     // Without its masks, nothing could hide what an entry holds.
     const entries = (isApplied ? logs : ifIgnored?.()) ?? [];
@@ -106,13 +107,10 @@ export class LiveRun extends RunSnapshot {
     return isApplied;
   }
 
-  /** The run keeps its graph if the step throws. */
-  private moveTo(graph: Graph, event: RunEvent): Step {
-    const step = new RunSnapshot({ ...this.loaded, graph }, this.nowMs, this.heldSince).preview(event);
+  private moveTo(graph: Graph): void {
     const isExecuting = this.run.allAttempts().some(({ job }) => job?.server !== undefined);
     if (isExecuting && this.graph.hasFiles) this.leftWithFiles ??= this.run.head;
     this.loaded.graph = graph;
-    return step;
   }
 
   /** Its files become the run's with this commit. */

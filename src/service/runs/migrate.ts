@@ -1,14 +1,17 @@
 import * as z from "zod";
+import { may, type Principal } from "../../access/principal.ts";
 import type { Target } from "../../catalog/dialect.ts";
+import { withMasks } from "../../engine/masked.ts";
 import { Matching } from "../../engine/migration/matching.ts";
 import { planMigration } from "../../engine/migration/plan.ts";
 import { type Migration, Misfit } from "../../engine/migration.ts";
+import { tasksInside } from "../../engine/outline.ts";
 import { GOING, type RunHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
-import { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { DRY_RUN } from "./dry-run.ts";
@@ -38,10 +41,11 @@ const MIGRATED_AT_ONCE = 4;
 
 type Move = z.output<typeof MOVE>;
 export type MigratedPage = z.output<typeof MIGRATED_PAGE>;
-type Wanted = { to?: number; map?: Record<string, string> };
+/** `caller` is who chose `to`. */
+type Wanted = { to?: number; map?: Record<string, string>; caller?: Principal };
 
-/** `after` is a copy of the run as the change would leave it. There is no change for a run that has the version. */
-export type Migrator = (live: RunSnapshot, startsOver?: boolean) => { change?: Change; after: RunSnapshot };
+/** `after` gives a copy of the run as the change would leave it. There is no change for a run that has the version. */
+export type Migrator = (live: RunSnapshot, startsOver?: boolean) => { change?: Change; after(): RunSnapshot };
 
 export const migrateRun = runOperation(
   {
@@ -51,7 +55,7 @@ export const migrateRun = runOperation(
     answer: z.union([RUN, PLANNED_MOVE]),
   },
   async (parts, caller, { id, dryRun, ...wanted }) => {
-    const decide = deciding(await migratorsFor(parts, wanted)(id));
+    const decide = deciding(await migratorsFor(parts, { ...wanted, caller })(id));
     if (dryRun) return readExistingRun(parts, id, (live) => ({ run: id, ...decide(live).move }));
     return changeAndShowRun(parts, caller, id, (live) => decide(live).change);
   },
@@ -65,7 +69,7 @@ export const migrateRuns = operation(
     answer: MIGRATED_PAGE,
   },
   async (parts, caller, request) => {
-    const [migratorOf, moves] = [migratorsFor(parts, request), new Map<string, Move>()];
+    const [migratorOf, moves] = [migratorsFor(parts, { ...request, caller }), new Map<string, Move>()];
     async function migrateOne(id: string): Promise<void> {
       const decide = deciding(await migratorOf(id));
       let move: Move | undefined;
@@ -90,13 +94,13 @@ function deciding(migrator: Migrator): (live: RunSnapshot) => { change?: Change;
       const state = status === "canceled" ? "been canceled" : status;
       throw new Refusal("conflict", `The run has ${state}. Only one that is going or has failed can be migrated.`);
     }
-    const { change, after } = migrator(live);
-    return { change, move: { from, to: after.run.head.flowVersion, moves: change !== undefined } };
+    const { change } = migrator(live);
+    return { change, move: { from, to: change?.move?.step.head?.flowVersion ?? from, moves: change !== undefined } };
   };
 }
 
 /** Gives what migrates a run once it is held. The runs of one request share the search for their version. */
-export function migratorsFor(parts: Needs, { to, map = {} }: Wanted): (id: string) => Promise<Migrator> {
+export function migratorsFor(parts: Needs, { to, map = {}, caller }: Wanted): (id: string) => Promise<Migrator> {
   const targets = new Map<string, Promise<Target>>();
   return async (id) => {
     const { dialect, flow } = await readExistingRun(parts, id, ({ run }) => run.head);
@@ -105,7 +109,10 @@ export function migratorsFor(parts: Needs, { to, map = {} }: Wanted): (id: strin
     if (!found) throw new Refusal("conflict", "A run of this kind cannot be migrated.");
     targets.set(key, found);
     const target = await found;
+    const isEarlier =
+      to !== undefined && to !== parts.definitions.dialect(dialect).repository?.versions(flow).at(-1)?.version;
     return (live, startsOver) => {
+      if (caller && isEarlier && to !== live.run.head.flowVersion) demandNoApproval(caller, live);
       try {
         return migrated(parts, live, target, new Map(Object.entries(map)), startsOver);
       } catch (error) {
@@ -124,26 +131,37 @@ function migrated(
   map: Map<string, string>,
   startsOver?: boolean,
 ): ReturnType<Migrator> {
-  const [{ run, nowMs }, { definition, flowVersion, graph }] = [live, target];
-  if (run.head.definition === definition && run.head.flowVersion === flowVersion) return { after: live };
+  const [{ run }, { definition, flowVersion, graph }] = [live, target];
+  if (run.head.definition === definition && run.head.flowVersion === flowVersion) return { after: () => live };
   if (run.head.unopened) throw new Unopened();
   if (!live.graph.outline || !graph.outline) throw new Misfit("Its kind has no versions");
   const matching = new Matching(live.graph.outline(), graph.outline(), map);
   const { head, vars = [], lacked = [] } = target.carry?.(live, matching) ?? {};
   const plan = planMigration(live.turn(), live.graph, matching, { vars, lacked, startsOver });
   const namesLock = (live.graph.lock ?? graph.lock) !== undefined;
-  const migration: Migration = { ...plan, head: { ...head, definition, flowVersion }, vars, namesLock };
+  const secrets = graph.secrets && parts.secrets.valuesOf(graph.secrets);
+  const masks = secrets ? withMasks(run.head.masks, secrets) : run.head.masks;
+  const migration: Migration = { ...plan, head: { ...head, definition, flowVersion, masks }, vars, namesLock };
   const event = { type: "migrate", migration } as const;
+  const step = live.under(graph).preview(event);
+  const intervention = { action: "migrated", note: noteOf(run.head, flowVersion, map) } as const;
+  function after(): RunSnapshot {
+    const copy = new Run(run.head);
+    copy.apply({ head: run.head, attempts: run.allAttempts() });
+    copy.apply(step);
+    return live.under(graph, copy);
+  }
+  return { change: { event, move: { graph, step }, intervention }, after };
+}
 
-  const copy = new Run(run.head);
-  copy.apply({ head: run.head, attempts: run.allAttempts() });
-  const after = new RunSnapshot({ ...live.loaded, run: copy, graph }, nowMs);
-  copy.apply(after.preview(event));
-  const masks = graph.secrets && parts.secrets.valuesOf(graph.secrets);
-  return {
-    change: { event, graph, masks, intervention: { action: "migrated", note: noteOf(run.head, flowVersion, map) } },
-    after,
-  };
+/** An earlier version may lack an approval, go round it, or let others give it. */
+function demandNoApproval(caller: Principal, { graph }: RunSnapshot): void {
+  const outline = graph.outline?.();
+  if (may(caller, "administer") || !outline || !tasksInside(outline).some(({ role }) => role === "approval")) return;
+  throw new Refusal(
+    "forbidden",
+    "The run's flow has an approval, so only an admin can move it to a version that is not the latest.",
+  );
 }
 
 function noteOf({ flowVersion: from }: RunHead, to: number, map: Map<string, string>): string {

@@ -25,8 +25,9 @@ export async function migrateCalledRuns(
     try {
       const migrator = isPinned ? undefined : await migratorOf(id);
       await viewRun(parts, caller, id, (live) => {
-        const { change, after = live } = migrator?.(live, undo) ?? {};
-        if (change) moves.set(id, (held) => (isStopped(held) ? migrator?.(held, undo).change : undefined));
+        const migrated = migrator?.(live, undo);
+        const after = migrated?.after() ?? live;
+        if (migrated?.change) moves.set(id, (held) => (isStopped(held) ? migrator?.(held, undo).change : undefined));
         ahead.push(...(parts.definitions.dialect(after.run.head.dialect).retryRisk?.(after, { undo }).calls ?? []));
       });
     } catch (error) {

@@ -120,14 +120,15 @@ async function prepareRetry(
   const migrated: Migrator = (live) =>
     migrator && hasEnded(live.run.head.status)
       ? migrator(live, retry.from !== undefined || retry.undo)
-      : { after: live };
+      : { after: () => live };
   const looksInside = retry.from === undefined && (isChecked || retry.latest);
   const risk = looksInside
-    ? await parts.runs.readRun(id, (live) => riskOf(parts, migrated(live).after, retry))
+    ? await parts.runs.readRun(id, (live) => riskOf(parts, migrated(live).after(), retry))
     : undefined;
   const undoneInCall = risk && isChecked ? await findUndone(parts, risk.calls) : undefined;
   const decide = (stored: RunSnapshot): Decided => {
-    const { change, after: live } = migrated(stored);
+    const { change, after } = migrated(stored);
+    const live = after();
     const { status, dialect, endedAt } = live.run.head;
     demandUnchanged(retry.endedAt, endedAt, "The run has been retried meanwhile.");
     if (!hasEnded(status))
