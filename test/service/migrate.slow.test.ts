@@ -425,3 +425,32 @@ describe("Conductor's definitions", () => {
     expect((await run.poll("b")).inputData).toEqual({ amount: 1 });
   });
 });
+
+test("a longer timeout reaches the runs that were called, and theirs", async () => {
+  const called = (task) => `triggers: { c: { workflow: {} } }\ntasks: { ${task} }`;
+  const flow = (timeout) => `tasks: { ask: { call: middle, timeout: ${timeout} } }`;
+  const others = {
+    middle: called("on: { call: inner }"),
+    inner: called('s: { signal: go }, a: { script: "return {}" }'),
+  };
+  const run = await started(flow("1m"), {}, {}, others);
+  const list = () => run.call("GET", "/v1/runs?flow=inner");
+  await expect.poll(list).toHaveLength(1);
+  await run.migrate(flow("1h"));
+  await run.clock.advance(120_000);
+  await run.call("POST", `/v1/runs/${(await list())[0].id}/signal`, { name: "go" });
+  await run.until(run.id);
+  expect(await run.finish()).toBe("succeeded: ask");
+});
+
+test("a repaired run becomes a test of its present version", async () => {
+  const run = await started(list("gone", "a", "b"));
+  await run.work("gone");
+  await run.work("a", {}, "No");
+  await run.apply(list("first", "b"));
+  await run.retry({ map: { a: "first" } });
+  await run.finish("first", "b");
+  const { text } = await run.call("GET", `/v1/runs/${run.id}/test`);
+  expect(text).toMatch(/status: succeeded\s+path: \[ first, b \]/);
+  expect(text).not.toMatch(/gone|error|differs/);
+});

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { versionOf } from "../../engine/migration.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import { isObject, type Json } from "../../expressions/json.ts";
@@ -30,6 +31,18 @@ function outline(value: Json, words: Set<string>): Json {
   return Object.fromEntries(named.map(([key, item]) => [key, outline(item, words)]));
 }
 
+/** A migrated run is repeated by its present version, and so without the tasks that are gone and the failures that were repaired. */
+function inPresentVersion(run: Run): Attempt[] {
+  const kept = new Map<number, Attempt>();
+  for (const attempt of run.allAttempts()) {
+    const { seq, token, exit, replaced } = attempt;
+    const isRepaired = exit === "retried" && versionOf(run.head, attempt) !== run.head.flowVersion;
+    if (!replaced && !isRepaired && [token.parent, token.split].every((outer) => !outer || kept.has(outer)))
+      kept.set(seq, attempt);
+  }
+  return [...kept.values()];
+}
+
 function wordsIn(text: string): string[] {
   return text.split(/[^\p{L}\p{N}_]+/u);
 }
@@ -48,15 +61,13 @@ export const getTestCase = runOperation(
       if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
       if (!hasEnded(run.head.status))
         throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
-      if (run.head.migrations)
-        throw new Refusal("conflict", "The run was migrated, so no one version would repeat it.");
       if (run.head.unopened) throw new Unopened();
       const fired = firedOf(run.head);
       const extra = { fired: { ...fired, ...(fired.facts && { facts: maskOf(run.head.masks).json(fired.facts) }) } };
       return {
         // What the trigger gave is users' data too.
         head: shown(run.head, { ...run.head, extra }),
-        attempts: run.allAttempts().map((attempt) => shown(run.head, attempt)),
+        attempts: inPresentVersion(run).map((attempt) => shown(run.head, attempt)),
       };
     });
     const [run, checked] = [new Run(head), readSavedFlow(await definitions.text(head.definition), limits)];

@@ -1,5 +1,5 @@
-import { MIGRATION_RATE } from "../../client/matching.ts";
 import { LONG_WAIT_MS } from "../../client/http.ts";
+import { MIGRATION_RATE } from "../../client/matching.ts";
 import { readNewest } from "../../client/pages.ts";
 import type { CommonRoute } from "../../client/routes.ts";
 import type { RunCalls } from "../baton.ts";
@@ -68,7 +68,8 @@ export function runCalls(connection: Connection): RunCalls {
     signalMatching: (filter, name, data, options) =>
       changeAll("POST /v1/runs/signal", filter, { ...options, name, data }),
     retryMatching: (filter, options) => changeAll("POST /v1/runs/retry", filter, options),
-    migrateMatching: (filter, options) => changeAll("POST /v1/runs/migrate", filter, { ...options, rate: options?.rate ?? MIGRATION_RATE }),
+    migrateMatching: (filter, options) =>
+      changeAll("POST /v1/runs/migrate", filter, { ...options, rate: options?.rate ?? MIGRATION_RATE }),
     acknowledgeMatching: (filter, options) => changeAll("POST /v1/runs/acknowledge", filter, options),
     eraseMatching: (filter, options) => changeAll("POST /v1/runs/erase", filter, options),
   };
