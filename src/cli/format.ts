@@ -109,10 +109,11 @@ const UNDO_WORDS = { going: "being undone", done: "undone", failed: "its undo fa
 
 /** What an attempt has or waits for, beside a queue or a time. */
 export function circumstances(attempt: AttemptJson): string[] {
-  const { items, lock, rate, approval, signal, lateAt, cleanup, undoes, undo } = attempt;
+  const { items, lock, rate, approval, signal, lateAt, cleanup, undoes, undo, kept } = attempt;
   return [
     items && describeItems(items),
     cleanup && (undoes ? `undoes ${undoes}` : "cleanup"),
+    kept && "kept its earlier result",
     undo && UNDO_WORDS[undo],
     lock && lockNote(lock),
     rate && `waits for the rate ${rate}`,

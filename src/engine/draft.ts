@@ -9,7 +9,17 @@ import {
   type Token,
   type Undo,
 } from "./run.ts";
-import { ATTEMPT_MEMORY, endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey, workKey } from "./state.ts";
+import {
+  ATTEMPT_MEMORY,
+  endKeyOf,
+  keptKey,
+  keysOf,
+  payloadGain,
+  type Run,
+  RunView,
+  scopeKey,
+  workKey,
+} from "./state.ts";
 import { newer, type UndoList, UndoLists } from "./undo-lists.ts";
 
 /** A full run must still be able to clean up. */
@@ -105,6 +115,11 @@ export class Draft extends RunView {
     this.undoLists.put(this, attempt, before);
     if (undo?.work && attempt.seq > (this.latestAtWork(undo.work)?.seq ?? 0))
       this.index.set(workKey(undo.work), attempt.seq);
+  }
+
+  setKeptWork(attempt: Attempt, work: string | undefined): void {
+    this.edit(attempt).keptWork = work;
+    if (work) this.index.set(keptKey(work), attempt.seq);
   }
 
   newestUndo(list: UndoList, below = Number.POSITIVE_INFINITY): Attempt | undefined {

@@ -103,6 +103,8 @@ export interface Node {
   readonly finally?: Node;
   /** What takes an attempt back, when a scope around it fails. */
   readonly undo?: Undoing;
+  /** Set if a success can stand for another attempt at the same work. */
+  readonly keeping?: Keeping;
   /** An attempt is late this long after it entered. */
   readonly warnAfterMs?: number;
   /** How long a worker that has claimed it may be silent. Its `deadline` enforces that. */
@@ -130,6 +132,11 @@ interface Undoing {
   readonly called?: Node;
   /** Names the attempt's work, and gives the same for every try of it. */
   workOf(step: StepView, attempt: Attempt): string;
+}
+
+export interface Keeping extends Pick<Undoing, "workOf"> {
+  /** Whether an attempt that has just been prepared asks for what the earlier one did. */
+  asksSame(step: StepContext, attempt: Attempt, earlier: Attempt): boolean;
 }
 
 export interface Deadline {

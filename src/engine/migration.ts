@@ -21,8 +21,6 @@ export interface Migration {
     waitsForOthers: boolean;
     stopsAt?: number;
   }[];
-  /** Those that have succeeded at a task which now has an undo. */
-  owed: number[];
   splits: { seq: number; branches: BranchChange[] }[];
 }
 

@@ -1,5 +1,6 @@
 import type { Revival } from "./graph.ts";
 import type { Internals } from "./internals.ts";
+import { markToKeep } from "./kept-work.ts";
 import type { Node } from "./kind.ts";
 import { leaveLines, waitsFor } from "./lines.ts";
 import { before, culpritOf, firstUndone, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
@@ -16,6 +17,7 @@ import {
 } from "./run.ts";
 import { conclude } from "./run-ending.ts";
 import { undoAgain } from "./undo.ts";
+import { oweGainedUndos } from "./undo-gained.ts";
 import { outcomeBeforeUndos } from "./undo-state.ts";
 
 // Making an attempt can fail the run again, so that comes last.
@@ -51,6 +53,7 @@ export function revive(turn: Internals, revival: Revival): void {
 }
 
 function complete(turn: Internals, { remake = [], repair = [], from }: Revival): void {
+  if (from || repair.length > 0) oweGainedUndos(turn);
   for (const attempt of remake) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
   for (const attempt of repair) goOnInside(turn, attempt, "repair");
   if (from) placeRootToken(turn, from);
@@ -213,7 +216,10 @@ export function putBack(turn: Internals, last: Attempt): "own" | "side" | undefi
   // Expressions see only a task's latest attempt, so an earlier round of a loop cannot be opened again.
   const isEarlierRound = culprit === undone && turn.latestOfToken(culprit.task, culprit.token)?.seq !== culprit.seq;
   const goesOn = goesOnInside(turn, culprit) && !isEarlierRound;
-  if (culprit === undone) rewind(turn, last, culprit, goesOn);
+  if (culprit === undone) {
+    markToKeep(turn, failed, goesOn ? culprit.seq + 1 : culprit.seq);
+    rewind(turn, last, culprit, goesOn);
+  }
   turn.edit(last).exit = turn.edit(culprit).exit = "retried";
   if (goesOn) goOnInside(turn, culprit, "retry");
   else startOver(turn, turn.nodeOf(culprit), culprit.token, culprit.seq);

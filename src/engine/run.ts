@@ -190,6 +190,10 @@ export class MutableAttempt {
   isUndone: true | undefined;
   /** Set once a retry has gone back to before it: what the token had counted at this task by that point. */
   rewound: { visits: number; successes: number } | undefined;
+  /** Names its work, while a token that a retry has put back to before it has yet to come by. See kept-work.ts. */
+  keptWork: string | undefined;
+  /** The earlier attempt whose result it took, in place of doing the same work again. */
+  keptFrom: number | undefined;
   /** When it was found to be taking longer than it should. */
   lateAt: number | undefined;
   /** Set while it waits to go on from where it failed. In a `repair`, its token has moved on before and will not again. */

@@ -21,6 +21,10 @@ export function workKey(work: string): string {
   return `undo|${work}|`;
 }
 
+export function keptKey(work: string): string {
+  return `kept|${work}|`;
+}
+
 export function endKeyOf({ exit, token }: Attempt): string | undefined {
   return exit === "ended" || exit === "joined" || exit === "dropped" ? tokenKey(token) : undefined;
 }
@@ -52,6 +56,12 @@ export abstract class RunView {
   /** The latest attempt that has an undo for this work. */
   latestAtWork(work: string): Attempt | undefined {
     return this.find(workKey(work));
+  }
+
+  /** The success at this work that a retry has marked as one to keep. */
+  keptAtWork(work: string): Attempt | undefined {
+    const marked = this.find(keptKey(work));
+    return marked?.keptWork === work ? marked : undefined;
   }
 
   /** The number of the last attempt at this work whose undo has begun. */
@@ -227,6 +237,7 @@ export class Run extends RunView {
     if (endKey !== undefined) this.index.set(endKey, attempt.seq);
     else if (before?.exit && this.lastOf(attempt.token) === attempt) this.index.delete(tokenKey(attempt.token));
     if (attempt.undo !== before?.undo) this.putUndo(attempt, before);
+    if (attempt.keptWork) this.index.set(keptKey(attempt.keptWork), attempt.seq);
 
     const scope = scopeKey(attempt.token);
     if (attempt.exit !== undefined) this.dropHolder(attempt);

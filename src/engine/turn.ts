@@ -8,6 +8,7 @@ import type { Graph, Revival } from "./graph.ts";
 import { holdBack } from "./holds.ts";
 import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
 import type { Internals, Retry } from "./internals.ts";
+import { keep, successToKeep } from "./kept-work.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
 import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
@@ -265,9 +266,11 @@ export class Turn extends Draft implements Internals {
     attempt.delayMs = retry?.delayMs ?? 0;
     attempt.priority = node.priority ?? this.attempt(token.parent)?.priority;
     attempt.successes = successesThrough(latest) || undefined;
+    let kept: Attempt | undefined;
     try {
       this.checkVisit(node, attempt);
       node.kind.prepare?.(this, attempt);
+      kept = successToKeep(this, node, attempt);
     } catch (error) {
       this.add(attempt);
       this.fault(error, attempt);
@@ -279,7 +282,8 @@ export class Turn extends Draft implements Internals {
       this.measuredBytes += this.limits.payloadBytes;
       attempt.input = {};
       this.finish(attempt, { status: "failed", error: problem, final: true });
-    } else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
+    } else if (kept) keep(this, attempt, kept);
+    else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
     else if (node.kind.eager) this.enter(attempt);
     else this.later(attempt, () => this.enterOrPark(attempt));
   }

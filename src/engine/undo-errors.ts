@@ -22,9 +22,10 @@ export function inRunOf({ task }: Attempt): string {
 }
 
 function* failuresOf(turn: Internals, attempt: Attempt): Generator<[task: string, text: string]> {
-  const { work, called } = attempt.undo ?? {};
+  const { work, called, state } = attempt.undo ?? {};
+  const isOwnDue = work !== undefined && (state !== "owed" || turn.head.status !== "succeeded");
   // A run whose definition cannot be read does not know the tasks.
-  const names = work === undefined ? [] : (turn.nodeOf(attempt).undo?.tasks.map(({ name }) => name) ?? [""]);
+  const names = isOwnDue ? (turn.nodeOf(attempt).undo?.tasks.map(({ name }) => name) ?? [""]) : [];
   if (called?.error !== undefined) yield [CALLED_RUN, `${called.error} ${inRunOf(attempt)}`];
   else if (called) names.push(CALLED_RUN);
   for (const name of names) {

@@ -10,10 +10,15 @@ function nameOf(list: UndoList): string {
   return list === "failed" ? list : `${list.parent}.${list.index}`;
 }
 
+/** A call's own undo may still be owed when those of its called run have failed. */
+function hasFailed(undo: Undo | undefined): boolean {
+  return undo?.state === "failed" || (undo?.state === "owed" && undo.called?.error !== undefined);
+}
+
 /** An undo that is owed is in the list of each scope around it. None reaches into a `finally` or another undo. */
 function listsOf(run: Attempts, { token, undo }: Attempt): string[] {
-  if (undo?.state !== "owed") return undo?.state === "failed" ? ["failed"] : [];
-  const names: string[] = [];
+  const names = hasFailed(undo) ? ["failed"] : [];
+  if (undo?.state !== "owed") return names;
   for (let at: Scope | undefined = token; at && at.index >= 0; at = run.attempt(at.parent)?.token)
     names.push(nameOf(at));
   return names;
@@ -57,7 +62,8 @@ export class UndoLists {
     for (let at = countBelow(entries, below) - 1; at >= 0; at--) {
       const { seq, order } = entries[at] as Entry;
       const attempt = run.attempt(seq);
-      if (attempt?.undo?.order === order && attempt.undo.state === (list === "failed" ? list : "owed")) return attempt;
+      const undo = attempt?.undo;
+      if (undo?.order === order && (list === "failed" ? hasFailed(undo) : undo.state === "owed")) return attempt;
     }
     return undefined;
   }

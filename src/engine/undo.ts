@@ -3,7 +3,7 @@ import type { Internals } from "./internals.ts";
 import type { Node } from "./kind.ts";
 import { type Attempt, CANCELED, type Outcome, ROOT_TOKEN, type Scope, type Undo } from "./run.ts";
 import { newer } from "./undo-lists.ts";
-import { hasSucceededIn, isCalledRun } from "./undo-state.ts";
+import { hasSucceededIn, isCalledRun, undoTaskOf } from "./undo-state.ts";
 
 // An attempt whose work may have to be taken back keeps an `Undo`. A scope that fails carries out those inside it, one
 // after the other. The tasks of each run in a scope under the attempt that they take back.
@@ -20,9 +20,9 @@ export function owe(turn: Internals, attempt: Attempt, outcome: Outcome, isKept:
   const work = undo.workOf(turn, attempt);
   const { called } = attempt.undo?.state === "done" ? {} : (attempt.undo ?? {});
   const [earlier, undone] = [turn.latestAtWork(work), turn.lastUndone(work)];
-  // Another try of the same work stands for one whose outcome is unknown.
-  if (earlier?.undo?.state === "owed" && earlier.undo.isUnknown && !earlier.undo.called)
-    turn.setUndo(earlier, undefined);
+  // Another try of the same work stands for one whose outcome is unknown, or whose result it has kept.
+  const isReplaced = earlier?.undo?.isUnknown || earlier?.seq === attempt.keptFrom;
+  if (isReplaced && earlier?.undo?.state === "owed" && !earlier.undo.called) turn.setUndo(earlier, undefined);
   record(turn, attempt, { state: "owed", work, undone, called, isUnknown: !(isDone && isKept) || undefined });
 }
 
@@ -74,7 +74,11 @@ export function markUndone(turn: Internals, attempt: Attempt, container = 0): vo
 export function nextUndoTask(turn: Internals, attempt: Attempt, last: Attempt | undefined): Scope | undefined {
   const undo = attempt.undo as Undo;
   const { tasks = [], called } = turn.nodeOf(attempt).undo ?? {};
-  const own = undo.work === undefined ? [] : tasks;
+  const { hasEndedBefore, outcome } = turn.head.stopping ?? {};
+  const isUnbegun = undo.work !== undefined && !tasks.some(({ name }) => undoTaskOf(turn, attempt, name));
+  // In a run that has succeeded, a retry of what failed in the called run does not begin the call's own undo.
+  const staysOwed = hasEndedBefore && outcome?.status === "succeeded" && isUnbegun;
+  const own = undo.work === undefined || staysOwed ? [] : tasks;
   // A called run that has failed to undo its work is asked again only by a retry.
   const asksCalled = undo.called?.error === undefined || turn.head.stopping?.undosBelow !== undefined;
   const list = [...own, ...(called && undo.called && asksCalled ? [called] : [])];
@@ -90,7 +94,7 @@ export function nextUndoTask(turn: Internals, attempt: Attempt, last: Attempt | 
   const isCalledDone = last && isCalledRun(last) && last.status === "succeeded";
   const left = isCalledDone ? undefined : undo.called;
   const hasFailed = isForced || left !== undefined || own.some(isLeft);
-  turn.setUndo(attempt, { ...undo, called: left, state: hasFailed ? "failed" : "done" });
+  turn.setUndo(attempt, { ...undo, called: left, state: staysOwed ? "owed" : hasFailed ? "failed" : "done" });
   if (hasFailed) barRetries(turn, attempt);
   return undo.by;
 }

@@ -12,7 +12,8 @@ export function undoFault(head, all, hasUndo, skewMs = 0) {
     // A call may be redone in place, and is then undone anew.
     if (done.has(name) && !undone.gaps) return `${name} ran again after it had succeeded`;
     if (status === "succeeded") done.add(name);
-    if (undone.startedAt === undefined && !undone.gaps) return `${name} takes back what never began`;
+    if ((undone.startedAt ?? undone.keptFrom) === undefined && !undone.gaps)
+      return `${name} takes back what never began`;
   }
 
   const going = all.filter(({ undo }) => undo?.state === "going");
@@ -35,6 +36,7 @@ export function undoFault(head, all, hasUndo, skewMs = 0) {
   if (going.length > 0) return "The run has ended in the middle of an undo";
   if (head.status === "succeeded" || /The undo /.test(head.error ?? "")) return undefined;
   const undone = new Set(tasks.filter(({ status }) => status === "succeeded").map(({ token }) => token.parent));
+  for (const { keptFrom } of all) undone.add(keptFrom);
   const left = all.find(
     (at) => at.status === "succeeded" && !undone.has(at.seq) && !isCleaningUp(run, at.token) && hasUndo(at),
   );

@@ -72,7 +72,7 @@ describe("what is undone", () => {
     const replies = { a: [ok(1), ok(2)], b: [ok(3), ok(4)], bad: ONCE };
     const world = await play(`vars: { n: 0 }\n${flow(plain("a"), b, BAD)}\nedges: ${edges}`, { replies });
     expect(given(world).join(" ")).toBe("2,4 1,3");
-    expect(keys(world.retry().finish())).toBe("a1 b2 a3 b4 bad5 un_b6 un_b7 b8 a3 b9 bad5");
+    expect(keys(world.retry().finish())).toBe("a1 b2 a3 b4 bad5 un_b6 un_b7 b8 b9 bad5");
   });
 
   test.each([
@@ -97,6 +97,17 @@ describe("what is undone", () => {
     const world = (await start(`timeout: 1s\n${flow(A, B)}`, { replies })).advance(2000);
     world.send({ type: "cancel" }).finish();
     expect(world.story).toBe("a:succeeded b:canceled un_b:succeeded un_a:succeeded");
+  });
+
+  test("an undo that reads a task after its loop costs the same in each round", async () => {
+    const a = 'a: { set: { n: "${{ vars.n + 1 }}" }, undo: { un_a: { set: { why: "${{ tasks.bad.error }}" } } } }';
+    const steps = async (rounds) => {
+      const edges = `[go -> a, { from: a, if: vars.n < ${rounds}, to: a }, a -> bad]`;
+      const world = await play(`vars: { n: 0 }\n${flow("go: { set: {} }", a, "bad: { fail: no }")}\nedges: ${edges}`);
+      expect(world.path.filter((name) => name === "un_a")).toHaveLength(rounds);
+      return world.journal.length;
+    };
+    expect(await steps(1200)).toBeLessThanOrEqual(4 * (await steps(300)));
   });
 
   test("many items go in slices", async () => {
@@ -137,15 +148,48 @@ describe("undos that are left", () => {
 });
 
 describe("redoing", () => {
-  test("a retry goes back to the first task that was undone, and only what was undone has new keys", async () => {
+  test("a retry goes back to the first task that was undone, and redoes only what was undone, with new keys", async () => {
     const world = await play(flow(plain("p"), A, plain("q", "max_visits: 1"), B, BAD), { replies: { bad: ONCE } });
-    expect(keys(world.retry().finish())).toBe("p1 a2 q3 b4 bad5 un_b6 un_a7 a8 q3 b9 bad5");
+    expect(keys(world.retry().finish())).toBe("p1 a2 q3 b4 bad5 un_b6 un_a7 a8 b9 bad5");
     expect(world.head.status).toBe("succeeded");
+  });
+
+  const reading = `r: { ${work('n: "${{ tasks.a.output }}"')} }`;
+  test.each([
+    ["a task that reads what was redone runs again", [reading, plain("q")], "a r q bad un_a a r bad"],
+    ["a group keeps its successes", [group("g", "", plain("p"), B, plain("q"))], "a p b q bad un_b un_a a b bad"],
+    ["items keep theirs", [each("in: [1, 2]", plain("p"), B)], "a p b p b bad un_b un_b un_a a b b bad"],
+    [
+      "a group's undo takes back all in it",
+      [group("g", `undo: { ${plain("z")} }`, plain("p"))],
+      "a p bad z un_a a p bad",
+    ],
+    ["a call with nothing to undo is kept", ["k: { call: child }"], "a bad un_a a bad"],
+  ])("%s", async (_, between, expected) => {
+    const options = { flows: { child: CALLED(plain("c")) }, replies: { a: [ok(1), ok(2)], bad: ONCE } };
+    const world = (await play(flow(A, ...between, BAD), options)).retry().finish();
+    expect([done(world), world.head.status]).toEqual([expected, "succeeded"]);
+    expect(world.children.length).toBeLessThan(2);
+  });
+
+  test("a result and a signal are kept through several retries, but not through one from a task", async () => {
+    const text = `${flow(A, plain("q"), "s: { signal: paid }", BAD)}\noutputs: { all: "\${{ [tasks.q.output, tasks.s.output] }}" }`;
+    const world = await start(text, { replies: { q: [ok(1), ok(2)], bad: [failed(), ...ONCE] } });
+    world.signal("paid", 7).finish().retry().finish().retry().finish();
+    expect([done(world), world.head.output]).toEqual(["a q bad un_a a bad un_a a bad", { all: [1, 7] }]);
+    expect(world.retry({ from: "a" }).signal("paid", 8).finish().head.output).toEqual({ all: [2, 8] });
+  });
+
+  test("an each's retry does not do twice what it would undo once", async () => {
+    const text = flow(`e: { each: { in: [1, 2], ${flow(A, BAD)} }, retry: { attempts: 2 } }`);
+    const world = await play(text, { replies: { a: [ok(1), ok(2), ok(3)], bad: [ok(), failed(), ok(), failed()] } });
+    expect(done(world)).toBe("a bad a bad un_a bad a bad un_a un_a");
+    expect(given(world)).toEqual([2, 3, 1]);
   });
 
   test("each item goes back to what was undone in it", async () => {
     const world = await play(flow(each("in: [1, 2]", plain("p"), A, BAD)), { replies: { bad: [ok(), ...ONCE] } });
-    expect(done(world.retry().finish())).toBe("p a bad p a bad un_a un_a a bad a bad");
+    expect(done(world.retry().finish())).toBe("p a bad p a bad un_a un_a a a bad");
     expect(world.head.status).toBe("succeeded");
   });
 
@@ -179,6 +223,17 @@ describe("calls", () => {
     expect(done(childOf(world, 2))).toBe("c un_c");
     expect(undoAgain(world).head.error).not.toContain("undo");
     expect([done(childOf(world, 2)), hasUndosLeft(world.run)]).toEqual(["c un_c un_c", false]);
+  });
+
+  test("a called run's failed undo is named in a run that succeeds, where the call's own undo does not run", async () => {
+    const call = `k: { call: grandchild, timeout: 1s, undo: { ${plain("un_k")} } }`;
+    const handled = `${flow(call, plain("z"))}\nedges: [{ from: k, on: failed, to: z }]`;
+    const world = await play(handled, { flows, replies: { c: silent(), un_c: [failed(), ...ONCE] } });
+    const error = 'The undo "un_c" of "c" failed: boom (in the run that "k" called)';
+    expect(world.head).toMatchObject({ status: "succeeded", error });
+    expect(undoAgain(world).head).toMatchObject({ status: "succeeded", error });
+    expect(undoAgain(world).head).toMatchObject({ status: "succeeded", error: undefined });
+    expect([world, childOf(world)].map(done)).toEqual(["z", "c un_c un_c un_c"]);
   });
 
   test("what a forced cancel skips in a called run is the caller's to retry", async () => {

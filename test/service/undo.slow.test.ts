@@ -68,6 +68,40 @@ test("a broken undo is fixed by the latest version", async () => {
   expect((await ended(id)).error).toBe("no stock");
 });
 
+test("a retry with the latest version owes the undos that earlier successes have gained", async () => {
+  const { start, work, post, ended, apply } = await open({ job: flow("a: { worker: a }", LAST) });
+  const id = await start("job");
+  await work("a");
+  await work("last", {}, "no stock");
+  await ended(id);
+  await apply(flow(step("a"), LAST));
+  await post(id, "retry", { latest: true });
+  await work("last", {}, "no stock");
+  await work("un_a");
+  expect(await ended(id)).toMatchObject({ error: "no stock", attempts: [{ undo: "done" }, {}, {}, {}] });
+});
+
+test("a task that a person has completed after the run failed is not run again, and is undone by the next failure", async () => {
+  const { start, work, post, ended } = await open({
+    job: flow(step("a"), `e: { each: { in: [1], ${flow(step("b"))} } }`, LAST),
+  });
+  const id = await start("job");
+  await work("a");
+  await work("b", {}, "down");
+  await work("un_a");
+  await ended(id);
+  expect((await post(id, "resolve", { task: "b", item: 0, as: "completed", reason: "By phone" })).status).toBe(200);
+  await post(id, "retry");
+  await work("a");
+  await work("last", {}, "no stock");
+  await work("un_b");
+  await work("un_a");
+  const { attempts } = await ended(id);
+  expect(attempts.map(({ task, kept }) => `${task}${kept ? ":kept" : ""}`).join(" ")).toBe(
+    "a e b un_a a e b:kept last un_b un_a",
+  );
+});
+
 describeStores((store) => {
   test("retention keeps called runs for as long as a caller may undo them", async () => {
     const clock = new FakeClock();

@@ -11,8 +11,7 @@ import { type Attempt, type HeldSince, hasEnded, type MutableAttempt, ROOT_TOKEN
 import { messageOf } from "../run-ending.ts";
 import { Run } from "../state.ts";
 import { Turn } from "../turn.ts";
-import { owe, record } from "../undo.ts";
-import { undosIn } from "../undo-state.ts";
+import { oweGainedUndos } from "../undo-gained.ts";
 import { attemptWakeAt } from "../wake-times.ts";
 
 /**
@@ -45,13 +44,13 @@ export function migrate(graph: Graph, run: Run, migration: Migration, nowMs: num
   return { ...result, attempts: [...changed.values()].sort((a, b) => a.seq - b.seq) };
 }
 
-function carryOver(turn: Internals, { open, splits, owed, vars, namesLock }: Migration): void {
+function carryOver(turn: Internals, { open, splits, vars, namesLock }: Migration): void {
   const [{ graph }, head] = [turn, turn.editHead()];
   const problem = payloadProblem("The run's input", head.input, turn.limits);
   if (problem) throw new RangeError(problem);
   // A run that has yet to begin gets all its variables when it does.
   if (turn.lastSeq > 0) carryVars(turn, vars);
-  oweUndos(turn, owed);
+  if (!hasEnded(head.status) && !head.stopping) oweGainedUndos(turn);
   // An ended run holds no lock, and a retry asks for the one that this version names.
   if (hasEnded(head.status) && namesLock) head.lock = turn.lastSeq > 0 ? graph.lock?.(turn, ROOT_TOKEN) : undefined;
   if (head.rate && head.rate.stage !== "held") {
@@ -80,27 +79,6 @@ function carryVars(turn: Internals, names: string[]): void {
   turn.graph.carryVars?.(turn, names);
   const carried = Object.fromEntries(names.map((name) => [name, turn.head.vars[name] ?? null]));
   if (undos) turn.editHead().undos = { ...undos, vars: undos.vars && { ...undos.vars, ...carried } };
-}
-
-/** Undos run newest first, so those that were owed already are recorded again among the new ones. */
-function oweUndos(turn: Internals, owed: number[]): void {
-  if (owed.length === 0) return;
-  const attempts = new Map(
-    [...owed.flatMap((seq) => turn.attempt(seq) ?? []), ...undosIn(turn, ROOT_TOKEN)].map((at) => [at.seq, at]),
-  );
-  // A container ends after all that is inside it, even within one millisecond.
-  const ranks = new Map<number, number>();
-  for (const attempt of turn.allAttempts())
-    for (let at: Attempt | undefined = attempt; at; at = turn.attempt(at.token.parent)) ranks.set(at.seq, attempt.seq);
-  const endOf = ({ endedAt = turn.nowMs }: Attempt): number => endedAt;
-  const rankOf = ({ seq }: Attempt): number => ranks.get(seq) ?? seq;
-  const isNew = new Set(owed);
-  for (const attempt of [...attempts.values()].sort(
-    (a, b) => endOf(a) - endOf(b) || rankOf(a) - rankOf(b) || b.seq - a.seq,
-  )) {
-    if (isNew.has(attempt.seq)) owe(turn, attempt, { status: "succeeded" }, true);
-    else if (attempt.undo) record(turn, attempt, attempt.undo);
-  }
 }
 
 function review(turn: Internals, found: Attempt, why: Migration["open"][number]): void {

@@ -30,7 +30,7 @@ import {
 /** Each is kept in the run's head. */
 const MAX_MIGRATIONS = 100;
 
-type Plan = Pick<Migration, "attempts" | "open" | "splits" | "owed">;
+type Plan = Pick<Migration, "attempts" | "open" | "splits">;
 
 interface Terms {
   /** The variables that get a value from the new text. */
@@ -95,8 +95,7 @@ class Planner {
         waitsForOthers: waitsForOthers(place),
         stopsAt: place.attempt.keepsTime ? stopTime(step, place.attempt) : undefined,
       }));
-    const owed = all.filter((place) => this.gainsUndo(place)).map(({ attempt }) => attempt.seq);
-    return { attempts, splits, open, owed };
+    return { attempts, splits, open };
   }
 
   /** Checks what lies at, behind and ahead of each token. Gives the successes that a token is to step over. */
@@ -155,12 +154,10 @@ class Planner {
     return [...declared, ...stored, ...tasksAt(this.all, side).map(({ id }) => id)];
   }
 
-  /** In a run that has ended, an undo that is owed would count as one that was skipped. */
   private gainsUndo(place: Place): boolean {
     const [{ attempt, after }, { step }] = [place, this];
     const isDone = attempt.status === "succeeded" && attempt.undo?.work === undefined && !attempt.isUndone;
-    const isGoing = !hasEnded(step.head.status) && !step.head.stopping;
-    return isDone && isGoing && isKept(place) && after?.levels.has(UNDO) === true && !isCleaningUp(step, attempt.token);
+    return isDone && isKept(place) && after?.levels.has(UNDO) === true && !isCleaningUp(step, attempt.token);
   }
 
   /** What changes in an attempt's name, branch and kind. */

@@ -20,6 +20,7 @@ import type { Sliced } from "../../expressions/slices.ts";
 import type { Body, Task } from "../model.ts";
 import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Entry, Field } from "../read/field.ts";
+import { asksSameHere } from "../values/request.ts";
 import { sealedKind } from "../values/sealing.ts";
 import { secretsOf, withSecrecy } from "../values/secret-output.ts";
 import { workOf } from "../values/task-key.ts";
@@ -109,6 +110,7 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     secretsOf: (outcome) => secretsOf(verb, outcome),
     finally: cleanup?.first,
     undo: (undo ?? behaviour.undoCalled) && { tasks: undoTasks, called: behaviour.undoCalled, workOf },
+    keeping: behaviour.asksSame && { asksSame: behaviour.asksSame, workOf },
     warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
     reportsFailure: behaviour.reportsFailure,
     edges: [],
@@ -131,7 +133,8 @@ function compileVerb(task: string, name: string, field: Field, context: Context)
   const compile = (): Behaviour => verb.compile(field.main(name), context, field, task);
   if (!verb.takesSecrets) return compile();
   const [behaviour, hasSecrets] = context.values.withSecrets(compile);
-  return hasSecrets ? { ...behaviour, kind: sealedKind(behaviour.kind) } : behaviour;
+  const kind = hasSecrets ? sealedKind(behaviour.kind) : behaviour.kind;
+  return { ...behaviour, kind, asksSame: asksSameHere };
 }
 
 /** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */

@@ -1,11 +1,5 @@
 import type { Attempt } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
-import { isObject, type Json } from "../../expressions/json.ts";
-import { readBesideSecrets } from "../values/sealing.ts";
-import { canonical } from "../values/values.ts";
-
-/** What an executor is told of its surroundings, which has no bearing on its result. */
-const INCIDENTAL = new Set(["graceMs", "hasTimeout", "item", "pipe"]);
 
 /** Pairs the attempts of a played run with the recorded ones: the nth of a task in one item and branch with the nth. */
 export class Counterparts {
@@ -47,18 +41,4 @@ function places(recordedSeq: (seq: number) => number | undefined): (attempt: Att
     if (split && !firstTasks.has(key)) firstTasks.set(key, task);
     return [recordedSeq(parent), index, recordedSeq(split), firstTasks.get(key), task].join(" ");
   };
-}
-
-/** Whether the world is asked for the same by both. */
-export function asksAlike(played: Attempt, recorded: Attempt): boolean {
-  return canonical(requestOf(played)) === canonical(requestOf(recorded));
-}
-
-function requestOf(attempt: Attempt): Json {
-  const { input, job } = attempt;
-  const essential =
-    job?.executor && isObject(input)
-      ? Object.fromEntries(Object.entries(input).filter(([key]) => !INCIDENTAL.has(key)))
-      : input;
-  return [job?.queue ?? null, job?.executor ?? null, essential, readBesideSecrets(attempt)];
 }

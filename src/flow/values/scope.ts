@@ -67,11 +67,19 @@ function findTask(
   if (!level) return undefined;
   if (level.tasks.has(name)) {
     const latest = (token.split ? step.latestOfToken(name, token) : undefined) ?? step.latestInScope(name, token);
-    return undone && latest && latest.seq > undone.seq ? (seenBy(step, undone, name) ?? latest) : latest;
+    const isLater = undone && latest && latest.seq > undone.seq;
+    // Looking for a task that came only after a loop would take each round's undo through all rounds before it.
+    return isLater && (name === undone.task || isRevisit(step, latest))
+      ? (seenBy(step, undone, name) ?? latest)
+      : latest;
   }
   if (level.beside?.has(name) && isCleanupScope(token)) return step.latestInScope(name, { ...token, index: 0 });
   const around = undone || token.index === UNDO ? step.attempt(token.parent) : undefined;
   return findTask(step, outerToken(step, token), level.outer, name, around);
+}
+
+function isRevisit(step: StepView, attempt: Attempt): boolean {
+  return [attempt, ...step.splitsAbove(attempt.token)].some(({ visit }) => visit > 1);
 }
 
 /** The task's last attempt on the way that led to this one, which may be that itself. */

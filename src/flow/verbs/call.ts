@@ -7,6 +7,7 @@ import { CALLED_RUN } from "../../engine/undo-state.ts";
 import { about, aloneOrInMap, BOOLEAN, OBJECT, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
 import { ALERTED, alertedChain } from "../values/fired.ts";
+import { asksAlike } from "../values/request.ts";
 import { isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
@@ -52,7 +53,15 @@ export const call: Verb = {
         extra: chain && { fired: { chain: [ALERTED] } },
       };
     };
-    return { kind: callKind(request, waits, { goOn: RESUME }), undoCalled: waits ? UNDO_CALLED : undefined };
+    return {
+      kind: callKind(request, waits, { goOn: RESUME }),
+      undoCalled: waits ? UNDO_CALLED : undefined,
+      asksSame(step, attempt, earlier) {
+        step.update(attempt, { input: input(step, attempt.token) });
+        // An attempt does not keep which flow an expression chose.
+        return ![named, chosen].some((field) => field && isTemplated(field)) && asksAlike(attempt, earlier);
+      },
+    };
   },
 };
 

@@ -8,6 +8,7 @@ import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
 import { AGENT_NAME, onAgent } from "../../tasks/placement.ts";
 import type { Field } from "../read/field.ts";
+import { asksSameHere } from "../values/request.ts";
 import type { Context, Verb } from "./verb.ts";
 
 type Place = { path: string; agent?: string };
@@ -81,7 +82,11 @@ export const copy: Verb = {
     const prepare: Kind["prepare"] = (step, attempt) => {
       step.update(attempt, { input: { from: from(step, attempt.token), to: to(step, attempt.token) } });
     };
-    return { kind: { prepare, ...togetherKind(halves) }, halves };
+    return {
+      kind: { prepare, ...togetherKind(halves) },
+      halves,
+      asksSame: asksSameHere,
+    };
   },
 };
 

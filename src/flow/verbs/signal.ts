@@ -62,6 +62,12 @@ export const signal: Verb = {
       if (early) step.setExtra({ signals: kept.filter((each) => each !== early) });
       return early && { status: "succeeded", output: early.data };
     });
-    return { kind };
+    return {
+      kind,
+      asksSame(step, attempt, earlier) {
+        AWAITED.set(step, attempt, { signal: named(step, attempt.token) });
+        return awaitedName(attempt) === awaitedName(earlier);
+      },
+    };
   },
 };

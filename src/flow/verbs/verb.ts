@@ -1,4 +1,4 @@
-import type { Deadline, Kind, Node } from "../../engine/kind.ts";
+import type { Deadline, Keeping, Kind, Node } from "../../engine/kind.ts";
 import { instantKind } from "../../engine/kinds/instant.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Keys, Shape } from "../../expressions/shapes.ts";
@@ -46,6 +46,8 @@ export interface Behaviour {
   halves?: Node[];
   /** Has the run that it called carry out its undos. */
   undoCalled?: Node;
+  /** Set if a success of it can be kept, in place of doing the same again. */
+  asksSame?: Keeping["asksSame"];
   reportsFailure?: boolean;
   /** Applies beside the task's `timeout`. */
   leaseMs?: number;

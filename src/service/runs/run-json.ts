@@ -74,6 +74,7 @@ export const ATTEMPT = z.object({
   item: z.int().nullable().describe("Its index in the nearest each around it"),
   cleanup: z.boolean().describe("It is part of a finally or an undo"),
   undoes: z.string().optional().describe("The task that it takes back, if it is part of an undo"),
+  kept: z.literal(true).optional().describe("It did not run, but took the result of an earlier success"),
   undo: z.enum(["going", "done", "failed", "skipped"]).optional().describe("How far it has been taken back"),
   items: z
     .object({ total: z.int(), succeeded: z.int(), failed: z.int(), running: z.int(), waiting: z.int() })
@@ -157,6 +158,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     item: itemIndex(attempt, run, graph),
     cleanup: isCleaningUp(run, attempt.token),
     undoes: undoneBy(run, attempt.token)?.task,
+    kept: attempt.keptFrom !== undefined || undefined,
     undo: undoStage(attempt, run),
     items: isEach(attempt, run, graph) ? itemCounts(attempt) : null,
     approval: request ? { prompt: request.prompt, fields: request.fields as JsonObject } : null,

@@ -41,7 +41,8 @@ function entryOf({ run, graph }: RunSnapshot, attempt: Attempt): { entry?: Undoe
   const { task, undo, status } = attempt;
   const { tasks = [], called } = graph.nodeOf(attempt, run).undo ?? {};
   const isOpen = !hasEnded(status) && !attempt.cleaning;
-  const own = isOpen || undo?.work !== undefined ? tasks : [];
+  const staysOwed = undo?.state === "owed" && undo.called?.error !== undefined && run.head.status === "succeeded";
+  const own = isOpen || (undo?.work !== undefined && !staysOwed) ? tasks : [];
   const by = own.map(({ name }) => name).filter((name) => !hasSucceededIn(run, attempt, name));
   const child = called && (isOpen || undo?.called) ? attempt.child : undefined;
   // Another namespace's run cannot be read, so the call stands for it.
