@@ -26,7 +26,9 @@ function* failuresOf(turn: Internals, attempt: Attempt): Generator<[task: string
   const isOwnDue = work !== undefined && (state !== "owed" || turn.head.status !== "succeeded");
   // A run whose definition cannot be read does not know the tasks.
   const names = isOwnDue ? (turn.nodeOf(attempt).undo?.tasks.map(({ name }) => name) ?? [""]) : [];
-  if (called?.error !== undefined) yield [CALLED_RUN, `${called.error} ${inRunOf(attempt)}`];
+  const asking = undoTaskOf(turn, attempt, CALLED_RUN);
+  const isErased = asking?.status === "failed" && asking.child === undefined;
+  if (called?.error !== undefined && !isErased) yield [CALLED_RUN, `${called.error} ${inRunOf(attempt)}`];
   else if (called) names.push(CALLED_RUN);
   for (const name of names) {
     const { status, error } = undoTaskOf(turn, attempt, name) ?? {};

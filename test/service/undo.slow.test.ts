@@ -102,6 +102,22 @@ test("a task that a person has completed after the run failed is not run again, 
   );
 });
 
+test("the undos of a called run that has been erased say so, and can be settled by hand", async () => {
+  const { start, work, post, ended } = await open({
+    child: called(step("a")),
+    job: flow("k: { call: child }", LAST),
+  });
+  const id = await start("job");
+  await work("a");
+  await work("last", {}, "no stock");
+  await work("un_a", {}, "down");
+  await post((await ended(id)).attempts[0].child, "erase");
+  await post(id, "retry", { undo: true });
+  expect((await ended(id)).error).toMatch(/^no stock; The undo of "k" failed: The run \S+ has been removed/);
+  await post(id, "resolve", { task: "called run", as: "completed", reason: "By hand" });
+  expect((await ended(id)).error).toBe("no stock");
+});
+
 describeStores((store) => {
   test("retention keeps called runs for as long as a caller may undo them", async () => {
     const clock = new FakeClock();
