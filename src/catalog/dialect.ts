@@ -26,8 +26,8 @@ export interface Retry {
 export interface RetryRisk {
   /** Set if what ran because of the failure may have undone it. */
   undone?: { reason: string; from: string };
-  /** The called runs that the retry would go on inside. One `isPinned` if its call names a version. */
-  calls: { run: string; from: string; isPinned?: boolean }[];
+  /** The called runs that the retry would go on inside. `version` is the one that the call names. */
+  calls: { run: string; from: string; version?: number; isInline?: boolean }[];
 }
 
 /** A version that runs can be migrated to. */

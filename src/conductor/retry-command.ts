@@ -4,7 +4,7 @@ import { member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Command } from "./graph/control.ts";
-import { canRetry } from "./graph/retry.ts";
+import { canRetry, ownsChild } from "./graph/retry.ts";
 import { unsuccessful } from "./graph/revival.ts";
 import { Rows } from "./rows/rows.ts";
 
@@ -29,8 +29,9 @@ export function retryRisk(live: RunSnapshot, { attempt }: Retry): RetryRisk {
   if (attempt !== undefined) return { calls: [] };
   const rows = new Rows(live.graph, live.run);
   const calls = unsuccessful(rows).flatMap((row) => {
-    const isPinned = Boolean(rows.node(row)?.task.subWorkflowParam?.version);
-    return row.child ? { run: row.child, from: row.task, isPinned } : [];
+    const { version, workflowDefinition } = rows.node(row)?.task.subWorkflowParam ?? {};
+    const call = { from: row.task, version: version || undefined, isInline: Boolean(workflowDefinition) };
+    return row.child && ownsChild(row) ? { ...call, run: row.child } : [];
   });
   const started = member(live.run.head.output, "conductor.failure_workflow");
   const kept = rows.all().find(({ status, child }) => status === "succeeded" || child !== undefined);

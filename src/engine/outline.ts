@@ -16,7 +16,9 @@ export interface TaskOutline {
   readonly role: "work" | "wait" | "approval" | "container" | "split" | "fork" | "join" | "maker";
   /** Differs if an attempt would be asked to do something else. */
   readonly text: string;
-  /** The same for the delays between tries. */
+  /** For a call that names a version, its text without that. */
+  readonly callText?: string;
+  /** Differs if the delays between tries would. */
   readonly retry: string;
   readonly isSecret?: boolean;
   readonly ways: Way[];

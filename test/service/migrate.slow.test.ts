@@ -417,6 +417,33 @@ describe("Conductor's definitions", () => {
     expect(await run.finish("a", "c", "z")).toBe("COMPLETED: first DO_WHILE a a c z");
   });
 
+  test.each([
+    ["goes on in the sub-workflow that was fixed", {}, [["a", "b", "b"]]],
+    ["starts a new sub-workflow if its input has changed", { n: 1 }, [["a"], ["a", "b"]]],
+  ])("a retry %s", async (_, inputParameters, expected) => {
+    const run = await workflow([simple("unused")]);
+    const register = (name, version, tasks) =>
+      run.call("PUT", "/api/metadata/workflow", [{ name, version, ownerEmail: "a@example.com", tasks }]);
+    const call = { name: "s", taskReferenceName: "s", type: "SUB_WORKFLOW", subWorkflowParam: { name: "sub" } };
+    await register("sub", 1, [simple("a"), simple("b", { amuont: 1 })]);
+    await register("top", 1, [call]);
+    const id = await run.start("top");
+    await run.work("a");
+    await run.work("b", {}, "No");
+    await run.until(id);
+    await register("sub", 2, [simple("a"), simple("b", { amount: 1 })]);
+    await register("top", 2, [{ ...call, inputParameters }]);
+    await run.clock.advance(5);
+    await run.call("POST", `/v1/runs/${id}/retry`, { latest: true });
+    async function paths() {
+      const subs = await run.call("GET", "/v1/runs?flow=sub");
+      const whole = await Promise.all(subs.map((sub) => run.call("GET", `/v1/runs/${sub.id}`)));
+      expect(whole[0].version).toBe(2);
+      return whole.map(({ attempts }) => attempts.map(({ task }) => task));
+    }
+    await expect.poll(paths).toEqual(expected);
+  });
+
   test("a retry takes the fixed parameters, and none of the old ones", async () => {
     const run = await workflow([simple("a"), simple("b", { amuont: 1 })]);
     await run.work("a");

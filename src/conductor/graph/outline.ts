@@ -34,6 +34,9 @@ export function outlineWorkflow(def: WorkflowDef): Outline {
       const isSwitch = role === "work" && inner.length > 0;
       const made: TaskOutline = {
         ...{ id: name, name, type: task.type, role, text, sets: [] },
+        callText:
+          own.subWorkflowParam &&
+          stringifyJson({ ...asked, subWorkflowParam: { ...own.subWorkflowParam, version: null } }),
         form: formOf(task, role),
         retry: stringifyJson([retryCount ?? null, taskDefinition ?? null]),
         ways: isSwitch

@@ -26,8 +26,8 @@ export function canRetry(rows: Rows): boolean {
   );
 }
 
-function ownsChild(row: Attempt): boolean {
-  return row.child !== undefined && !row.outdated && !CHILD.of(row).sharesChild;
+export function ownsChild(row: Attempt): boolean {
+  return row.child !== undefined && (!row.outdated || row.keepsChild === true) && !CHILD.of(row).sharesChild;
 }
 
 export function retry(step: ControlContext, resumeChildren: boolean): void {

@@ -202,7 +202,10 @@ class Planner {
     // A container that has failed with nothing to show may as well start again, with its new list of items.
     const hasNothingKept = before.role === "container" && hasEnded(status) && !this.withSuccess.has(seq);
     const isChanged = !isSameKind(place) || (hasNewText && !reviving && (!waitsForOthers(place) || hasNothingKept));
+    const isSameCall = before.callText !== undefined && before.callText === after.callText;
+    const keepsChild = (isSameCall && (!outdated || attempt.keepsChild)) || undefined;
     return {
+      ...(isChanged && keepsChild !== attempt.keepsChild && { keepsChild }),
       ...(isChanged && !outdated && { outdated: this.step.nodeOf(attempt).kind.reveal ? "sealed" : "plain" }),
       ...(after.isSecret && !isSecret && !hasEnded(status) && { isSecret: true }),
     };

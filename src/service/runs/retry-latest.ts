@@ -18,12 +18,14 @@ export async function migrateCalledRuns(
   calls: RetryRisk["calls"],
   { dryRun, undo }: { dryRun?: boolean; undo?: boolean },
 ): Promise<void> {
-  const [migratorOf, ahead, moves] = [migratorsFor(parts, {}), [...calls], new Map<string, Decide>()];
+  const [ahead, moves] = [[...calls], new Map<string, Decide>()];
   const isStopped = ({ run: { head } }: RunSnapshot): boolean => hasEnded(head.status) && head.status !== "succeeded";
-  for (const { run: id, isPinned } of ahead) {
-    if (!(await parts.runs.readRun(id, isStopped))) continue;
+  for (const { run: id, version, isInline } of ahead) {
+    const has = await parts.runs.readRun(id, (live) => (isStopped(live) ? live.run.head.flowVersion : undefined));
+    if (has === undefined) continue;
+    const stays = isInline || (version !== undefined && version < has);
     try {
-      const migrator = isPinned ? undefined : await migratorOf(id);
+      const migrator = stays ? undefined : await migratorsFor(parts, { to: version })(id);
       await viewRun(parts, caller, id, (live) => {
         const migrated = migrator?.(live, undo);
         const after = migrated?.after() ?? live;
@@ -32,7 +34,7 @@ export async function migrateCalledRuns(
       });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      // A flow that has been deleted, or was written inside its caller, has no later version.
+      // A flow that has been deleted has no later version.
       if (error.code !== "missing")
         throw new Refusal(error.code, `${error.message} That is in a run that it has called.`);
     }
