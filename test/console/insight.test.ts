@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { describeConsole, openConsole } from "./browser.ts";
+import { partsOf } from "./designer-parts.ts";
 import { startFlow, work } from "./runs.ts";
 
 const ORDER = `inputs: { total: { type: number } }
@@ -44,7 +45,7 @@ describeConsole("what a change would do, and where the time went", () => {
 
     await page.getByRole("link", { name: "Open the flow" }).click();
     await page.getByRole("link", { name: "Edit" }).click();
-    await page.locator(".cm-content").fill(STRICTER);
+    await partsOf(page).type(STRICTER);
     await page.getByRole("button", { name: "Dry run: 1 of 3 would differ" }).click();
     await page.getByText("After both, it would now go to review, not ship.").waitFor();
     await inspect("designer-dry-run");

@@ -4,7 +4,7 @@ import { groupBy } from "../../expressions/group-by.ts";
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import { brief, sentence } from "../../service/runs/why/wording.ts";
 import { RUN_STATUS } from "../../service/shapes.ts";
-import { canonical } from "../values/values.ts";
+import { isSameJson } from "../values/values.ts";
 import type { Lack, Replay } from "./replay.ts";
 
 const NAMES_SHOWN = 5;
@@ -92,8 +92,7 @@ function ending({ run: { head }, recording: { head: recorded } }: Replay): strin
   const isSealed = Boolean(recorded.masks?.length);
   const isGoing = !hasEnded(recorded.status);
   if (isGoing ? head.status !== "failed" && head.status !== "canceled" : head.status === recorded.status) {
-    if (head.status !== "succeeded" || isGoing || canonical(head.output) === canonical(recorded.output))
-      return undefined;
+    if (head.status !== "succeeded" || isGoing || isSameJson(head.output, recorded.output)) return undefined;
     const keys = isSealed ? [] : changedKeys(head.output, recorded.output);
     return `It would succeed with other outputs${keys.length > 0 ? `: ${listed(keys)}` : ""}.`;
   }
@@ -105,7 +104,7 @@ function ending({ run: { head }, recording: { head: recorded } }: Replay): strin
 
 function changedKeys(after: Json, before: Json): string[] {
   const keys = new Set([after, before].flatMap((value) => (isObject(value) ? Object.keys(value) : [])));
-  return [...keys].filter((key) => canonical(member(after, key)) !== canonical(member(before, key))).map(brief);
+  return [...keys].filter((key) => !isSameJson(member(after, key), member(before, key))).map(brief);
 }
 
 export function listed(names: string[]): string {

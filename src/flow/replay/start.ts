@@ -7,7 +7,7 @@ import type { Flow } from "../compile/load.ts";
 import { prepareStart, seenByTrigger } from "../start.ts";
 import { firedOf } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
-import { canonical } from "../values/values.ts";
+import { isSameJson } from "../values/values.ts";
 
 /** What a recorded run is played through. */
 export interface Stage {
@@ -68,5 +68,5 @@ function perhapsLeftOut(head: RunHead, flow: Flow): string[] {
     return [];
   }
   const usual = (key: string) => (Object.hasOwn(supplied, key) ? supplied[key] : flow.inputs[key]?.default);
-  return Object.keys(head.input).filter((key) => canonical(head.input[key]) === canonical(usual(key)));
+  return Object.keys(head.input).filter((key) => isSameJson(head.input[key], usual(key)));
 }

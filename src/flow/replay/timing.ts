@@ -1,7 +1,7 @@
 import { waitsFor } from "../../engine/lines.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
-import { canonical } from "../values/values.ts";
+import { isSameJson } from "../values/values.ts";
 import type { Counterparts } from "./counterparts.ts";
 import type { Happening, Life, Recording } from "./recording.ts";
 import type { Stage } from "./start.ts";
@@ -77,7 +77,7 @@ export class Timing {
     const recorded = this.counterparts.recordedFor(attempt.seq) as Attempt;
     const key = attempt.status === "waiting" ? "retry" : attempt.dueAt === undefined ? "timeout" : "delay";
     const [was, is] = [before.taskOf(recorded, this.recording.run), after.taskOf(attempt, this.run)];
-    return canonical(was.field.get(key)?.value) !== canonical(is.field.get(key)?.value);
+    return !isSameJson(was.field.get(key)?.value, is.field.get(key)?.value);
   }
 }
 

@@ -2,14 +2,14 @@ import type { StepView } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import { readBesideSecrets } from "./sealing.ts";
-import { canonical } from "./values.ts";
+import { isSameJson } from "./values.ts";
 
 /** What an executor is told of its surroundings, which has no bearing on its result. */
 const INCIDENTAL = new Set(["graceMs", "hasTimeout", "item", "pipe"]);
 
 /** Whether the world is asked for the same by both. */
 export function asksAlike(a: Attempt, b: Attempt): boolean {
-  return canonical(requestOf(a)) === canonical(requestOf(b));
+  return isSameJson(requestOf(a), requestOf(b));
 }
 
 /** The same, and in the same folder: the items of a new `each` do not have the files that those before it made. */

@@ -8,7 +8,7 @@ import {
   type Lookup,
   type Reference,
 } from "../../expressions/expression.ts";
-import { isObject, type Json, type JsonObject, stringifyJson } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject, member, stringifyJson } from "../../expressions/json.ts";
 import { countSymbols, type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
@@ -67,6 +67,18 @@ export function canonical(value: Json | undefined): string {
   if (!isObject(value)) return typeof value === "string" ? JSON.stringify(value) : String(value).replace(/\.0+$/, "");
   const pairs = Object.entries(value).map(([key, part]) => `${JSON.stringify(key)}:${canonical(part)}`);
   return `{${pairs.sort().join()}}`;
+}
+
+/** Whether both have one canonical text. It writes neither out, and stops at the first difference. */
+export function isSameJson(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((part, at) => isSameJson(part, b[at]));
+  if (!isObject(a)) return !Array.isArray(b) && !isObject(b) && canonical(a) === canonical(b);
+  const keys = Object.keys(a);
+  return (
+    isObject(b) && keys.length === Object.keys(b).length && keys.every((key) => isSameJson(a[key], member(b, key)))
+  );
 }
 
 /** An object of the parts that are present. */

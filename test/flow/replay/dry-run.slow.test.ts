@@ -113,6 +113,20 @@ edges: [{ from: score, if: tasks.score.output > 5, to: high }, score -> low]${mo
     );
 }, 30_000);
 
+test("scripts are run in items, in retries, under a lock and as undos", async () => {
+  const flow = (code) => `
+tasks:
+  book: { script: "return 1", undo: { free: { script: "return 1" } } }
+  all: { each: { in: [1, 2], parallel: 2, tasks: { one: { script: "${code}", lock: l, retry: { attempts: 2 } } } } }
+outputs: { all: "\${{ tasks.all.output }}" }`;
+  const { start, ended, dryRun } = await open(flow("return item * 2"));
+  await ended(await start());
+  expect(await dryRun(flow("return item + item"))).toMatchObject({ same: 1 });
+  expect(texts(await dryRun(flow("return item")))).toEqual(["It would succeed with other outputs: all."]);
+  const [failing] = (await dryRun(flow("throw item"))).different;
+  expect([failing.status, failing.unknown]).toEqual(["failed", undefined]);
+}, 30_000);
+
 test("a call keeps its result only if the flows that change with it would give the same", async () => {
   const called = (rest) => `triggers: { called: { workflow: {} } }\n${rest}`;
   const leaf = called("tasks: { a: { delay: 0s } }\noutputs: { n: 1 }");
