@@ -6,7 +6,7 @@ import type { ChangedPage } from "../service/runs/matching.ts";
 export const DEFAULT_RATE = 20;
 export const MAX_RATE = 1000;
 /** A run that is migrated stays where it is, so the flow's partners need no slow pace. */
-export const MIGRATION_RATE = MAX_RATE;
+export const MIGRATION_RATE = 1000;
 const PAGE_MS = 1000;
 
 type Changed = ChangedPage["runs"][number];

@@ -16,7 +16,7 @@ export interface TaskOutline {
   readonly role: "work" | "wait" | "approval" | "container" | "split" | "fork" | "join" | "maker";
   /** Differs if an attempt would be asked to do something else. */
   readonly text: string;
-  /** For a call that names a version, its text without that. */
+  /** For a call, what it asks of which flow, in whatever version. */
   readonly callText?: string;
   /** Differs if the delays between tries would. */
   readonly retry: string;

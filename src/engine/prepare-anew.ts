@@ -8,8 +8,10 @@ export function prepareAnew(turn: Internals, attempt: MutableAttempt): void {
   const { input, output, lock, rate, delayMs } = attempt;
   let previous = before(turn, attempt);
   while (previous && previous.task !== attempt.task) previous = before(turn, previous);
-  attempt.outdated = attempt.replaced = attempt.job = attempt.lock = attempt.rate = attempt.state = undefined;
-  attempt.input = null;
+  attempt.outdated = attempt.replaced = attempt.job = attempt.lock = attempt.rate = undefined;
+  // A call that goes on in its run needs only its new lock and rate.
+  if (!attempt.reviving || !attempt.keepsChild) [attempt.input, attempt.state] = [null, undefined];
+  attempt.keepsChild = undefined;
   attempt.version = turn.head.flowVersion;
   turn.withEarlier(attempt, previous, () => turn.nodeOf(attempt).kind.prepare?.(turn, attempt));
   const problem = payloadProblem("The task's input", attempt.input, turn.limits) ?? turn.takeRoom(attempt.input, input);

@@ -7,7 +7,7 @@ import type { RunView } from "./state.ts";
 /** Whether a retry keeps what was done inside the attempt. What a `finally` has undone cannot be built on. */
 export function goesOnInside(step: StepView, ended: Attempt): boolean {
   const { kind, finally: cleanup } = step.nodeOf(ended);
-  if (ended.outdated || ended.replaced) return false;
+  if ((ended.outdated && !ended.keepsChild) || ended.replaced) return false;
   // Its own undo has taken back the whole.
   if (ended.undo?.work !== undefined && ended.undo.state !== "owed") return false;
   return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);

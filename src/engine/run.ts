@@ -234,7 +234,7 @@ export class MutableAttempt {
   isAhead: true | undefined;
   /** It failed the run by choice of an edge, and the run has been migrated since. So a retry has the edges choose again. */
   isRerouted: true | undefined;
-  /** It is outdated only in the version that it calls, so a retry still goes on in the run that it called. */
+  /** It is outdated, but asks the same of the same flow, so a retry still goes on in the run that it called. */
   keepsChild: true | undefined;
   /** Belongs to the task's kind, which reads it through its `KindState`. */
   state: JsonObject | undefined;

@@ -237,6 +237,20 @@ describe("a retry with the latest version", () => {
     expect(await run.finish()).toBe("succeeded: ask");
   });
 
+  test("goes on in the called run although the call has a new rate", async () => {
+    const outer = (more) => `tasks: { ask: { call: { flow: inner, input: { n: 1 } }${more} } }`;
+    const inner = `triggers: { c: { workflow: {} } }\ninputs: { n: { type: number } }\n${list("a", "b")}`;
+    const run = await started(outer(""), {}, {}, { inner });
+    await run.work("a");
+    await run.work("b", {}, "Too many requests");
+    await run.until(run.id);
+    await run.apply(outer(", rate: { name: partner, limit: 1, per: 1s }"));
+    await run.retry();
+    await run.work("b");
+    await run.until(run.id);
+    expect(await run.finish()).toBe("succeeded: ask");
+  });
+
   test("leaves the version alone if the retry is refused, or is a dry run", async () => {
     const run = await started(list("a"));
     await run.work("a", {}, "No");

@@ -197,12 +197,12 @@ class Planner {
     const { seq, status, outdated, reviving, isUndone, isSecret } = attempt;
     // A Conductor rerun opens a row that has succeeded.
     if (status === "succeeded" && !isUndone && !(this.terms.startsOver && before.role === "work")) return {};
-    const hasNewText =
-      before.text !== after.text || this.terms.vars.some((name) => after.reads.includes(`$vars.${name}`));
+    const readsNewValue = this.terms.vars.some((name) => after.reads.includes(`$vars.${name}`));
+    const hasNewText = before.text !== after.text || readsNewValue;
     // A container that has failed with nothing to show may as well start again, with its new list of items.
     const hasNothingKept = before.role === "container" && hasEnded(status) && !this.withSuccess.has(seq);
     const isChanged = !isSameKind(place) || (hasNewText && !reviving && (!waitsForOthers(place) || hasNothingKept));
-    const isSameCall = before.callText !== undefined && before.callText === after.callText;
+    const isSameCall = before.callText !== undefined && before.callText === after.callText && !readsNewValue;
     const keepsChild = (isSameCall && (!outdated || attempt.keepsChild)) || undefined;
     return {
       ...(isChanged && keepsChild !== attempt.keepsChild && { keepsChild }),

@@ -58,6 +58,7 @@ export function outlineFlow(graph: FlowGraph, root: Field, references: Values["r
       type: verb,
       role: ROLES[verb] ?? "work",
       text: stringifyJson([asked, verb === "run" || verb === "copy" ? site : null]),
+      callText: verb === "call" ? stringifyJson([textOf(field.get(verb)), isSecret]) : undefined,
       retry: textOf(field.get("retry")),
       isSecret,
       ways: [],
