@@ -37,7 +37,7 @@ const MIGRATED_PAGE = CHANGED_PAGE.extend({
   runs: z.array(CHANGED_PAGE.shape.runs.element.extend(MOVE.partial().shape)),
 });
 /** These share a commit, which other work waits for. */
-const MIGRATED_AT_ONCE = 4;
+const MIGRATED_AT_ONCE = 6;
 
 type Move = z.output<typeof MOVE>;
 export type MigratedPage = z.output<typeof MIGRATED_PAGE>;
