@@ -119,6 +119,33 @@ test("undos count where they ran, after the failure", async () => {
   expect(await chainOf(id)).toEqual(["a: work 1", "b: work 2", "c: work 3", "back: work 4", "back: work 5"]);
 });
 
+const RESERVE = "reserve: { worker: q, undo: { release: { worker: q } } }";
+
+test.each([
+  ["a task", RESERVE],
+  ["a group", `g: { group: { tasks: { ${RESERVE} } } }`],
+  ["a called run", "sub: { call: g }"],
+])("a retry that goes back to %s leaves the first pass and its undos in the chain", async (_, first) => {
+  const { start, work, act, ask, apply, clock, ended, chainOf } = await open(
+    `tasks: { ${first}, pack: { worker: q }, charge: { worker: q } }`,
+  );
+  await apply(`triggers: { called: { workflow: {} } }\ntasks: { ${RESERVE} }`, "g");
+  const id = await start();
+  for (const ms of [1, 2, 3, 4]) await work(ms === 3 ? { status: "failed" } : OK, ms);
+  await ended(id);
+  clock.advance(90);
+  await act(id, "retry");
+  for (const ms of [5, 6]) await work(OK, ms);
+  await ended(id);
+  expect((await chainOf(id)).join("; ")).toBe(
+    "reserve: work 1; pack: work 2; charge: work 3; release: work 4; null: operator 90; " +
+      "reserve: work 5; charge: work 6",
+  );
+  expect((await ask("GET", `/v1/runs/${id}/slow`)).summary).toContain(
+    "The largest share, 90ms, passed while the run was waiting for someone to retry it.",
+  );
+});
+
 test("a Conductor JOIN leads into the branch that it waited for", async () => {
   const { ask, work, clock, ended, chainOf } = await open("tasks: { a: { delay: 1s } }");
   const task = (taskReferenceName, more = {}) => ({ name: "q", taskReferenceName, ...more });
@@ -147,7 +174,7 @@ describeStores((store) => {
     for (const ms of [10, 30, 20, 5000]) ids.push(await start(), await work(OK, ms));
     const { chain, summary } = await ask("GET", `/v1/runs/${ids[6]}/slow`);
     expect(chain).toMatchObject([{ task: "a", workingMs: 5000, usual: { waitingMs: 0, workingMs: 20, samples: 3 } }]);
-    expect(summary).toBe('f took 5s: 5s working and 0ms waiting. The largest share, 5s, was "a" working.');
+    expect(summary).toBe('f took 5s: 5s working and 0ms waiting. The largest share, 5s, passed while "a" was working.');
     expect(await ask("GET", "/v1/runs/durations?flow=f&limit=2")).toMatchObject([
       { id: ids[6], version: 1, status: "succeeded", durationMs: 5000 },
       { durationMs: 20 },

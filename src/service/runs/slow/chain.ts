@@ -53,6 +53,21 @@ export function chainOf(live: RunSnapshot, journal: JournalEntry[], span: Span):
     if (from < innerFrom || inner.length === 0 || job || child) addOwn(attempt, from, innerFrom);
   }
 
+  /** A retry reopens a container or a call. Between its end and that retry, the run may have gone on to other tasks. */
+  function addWithGaps(attempt: Attempt, among: Attempt[], from: number, to: number): void {
+    let cursor = to;
+    for (const gap of attempt.gaps?.toReversed() ?? []) {
+      const [first, last] = [Math.max(from, gap.from), Math.min(cursor, gap.to)];
+      if (first >= last) continue;
+      const others = among.filter(({ seq, createdAt }) => seq > attempt.seq && createdAt >= first && createdAt < last);
+      if (others.length === 0) continue;
+      if (last < cursor) addAttempt(attempt, last, cursor);
+      walk(others, first, last);
+      cursor = first;
+    }
+    addAttempt(attempt, from, cursor);
+  }
+
   function walk(among: Attempt[], from: number, to: number, owner?: Attempt): void {
     const endOf = ({ endedAt = span.to }: Attempt): number => Math.min(endedAt, span.to);
     const members = new Set(among);
@@ -74,10 +89,11 @@ export function chainOf(live: RunSnapshot, journal: JournalEntry[], span: Span):
       const [{ seq, createdAt }, end] = [current, Math.max(from, Math.min(endOf(current), cursor))];
       addPause(end, cursor);
       cursor = Math.max(from, Math.min(createdAt, end));
-      addAttempt(current, cursor, end);
+      addWithGaps(current, among, cursor, end);
       const source: Attempt | undefined = current.from === current.token.parent ? undefined : run.attempt(current.from);
-      current = source && members.has(source) && endOf(source) >= from ? source : undefined;
-      // The first attempt of an item, a round, an undo or a cleanup began because another had ended.
+      const isStartedOver: boolean = source?.exit === "retried" && current.retries === 0;
+      current = source && !isStartedOver && members.has(source) && endOf(source) >= from ? source : undefined;
+      // The first attempt of an item, a round, an undo, a cleanup or a run's retry began because another had ended.
       while (!current && cursor > from && byEnd.length > 0) {
         const other = byEnd.pop() as Attempt;
         if (other.seq < seq && endOf(other) <= cursor) current = other;

@@ -1,4 +1,4 @@
-/** How a run's time may be spent, each with the words for it. The console shares this. */
+/** How a run's time may be spent, each with words that can follow "was". The console shares this. */
 export const SPENT_ON = {
   work: "working",
   worker: "waiting for a worker",
@@ -8,13 +8,13 @@ export const SPENT_ON = {
   rate: "waiting for a rate",
   hold: "on hold",
   retry: "waiting to try again",
-  timer: "waiting for a time",
+  timer: "waiting for a timer",
   signal: "waiting for a signal",
   approval: "waiting for approval",
   report: "waiting for an update",
   child: "waiting for a called run",
   pause: "paused",
-  operator: "ended, until it was retried",
+  operator: "waiting for someone to retry it",
   engine: "between tasks",
 } as const;
 

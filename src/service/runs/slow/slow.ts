@@ -166,12 +166,12 @@ function sumUp(
   const whole = `${subject} ${short(durationMs)}: ${short(workingMs)} working and ${short(waitingMs)} waiting.`;
   const alike = groupBy(
     chain.flatMap(({ task, parts }) => parts.map((part) => ({ ...part, task }))),
-    (part) => `${part.task === null ? "the run" : `"${part.task}"`} ${describeSpent(part)}`,
+    (part) => `${part.task === null ? "the run" : `"${part.task}"`} was ${describeSpent(part)}`,
   );
   const sums = Array.from(alike, ([text, parts]) => ({
     text,
     ms: parts.reduce((sum, part) => sum + part.durationMs, 0),
   }));
   const [most] = sums.sort((a, b) => b.ms - a.ms);
-  return most ? `${whole} The largest share, ${short(most.ms)}, was ${most.text}.` : whole;
+  return most ? `${whole} The largest share, ${short(most.ms)}, passed while ${most.text}.` : whole;
 }
