@@ -24,8 +24,11 @@ export type RunEvent =
   | { type: "throttle"; attempt: number }
   /** Takes a lock from its holder, which goes on without it. */
   | { type: "unlock"; attempt: number }
-  /** An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on. */
-  | { type: "control"; command: JsonObject; caller?: Caller }
+  /**
+   * An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on.
+   * With `isNewCaller`, that attempt takes the place of the one that started the run.
+   */
+  | { type: "control"; command: JsonObject; caller?: Caller; isNewCaller?: true }
   /** Moves the run to another version. Its step is taken with that version's graph. */
   | { type: "migrate"; migration: Migration }
   /** The time by which a called run had to stop no longer holds, since a run above it was migrated. */

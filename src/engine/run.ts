@@ -317,7 +317,7 @@ export class MutableHead {
   /** Higher goes first, in queues and lines. */
   priority: number;
   /** The attempt that waits for this run. */
-  readonly parent: Caller | undefined;
+  parent: Caller | undefined;
   terms: Terms | undefined;
   /** How many calls deep it is. */
   readonly depth: number;

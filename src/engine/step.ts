@@ -78,6 +78,7 @@ function handle(
       forgetCallersTime(turn);
       return;
     case "control":
+      if (event.isNewCaller && turn.head.parent?.run === event.caller?.run) turn.editHead().parent = event.caller;
       graph.control?.(turn, event.command);
       return;
     case "await":

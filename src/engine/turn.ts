@@ -8,7 +8,7 @@ import type { Graph, Revival } from "./graph.ts";
 import { holdBack } from "./holds.ts";
 import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
 import type { Internals, Retry } from "./internals.ts";
-import { keep, successToKeep } from "./kept-work.ts";
+import { findEarlierWork, keep, noteKeptInside } from "./kept-work.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
 import { joinLine } from "./lines.ts";
 import { withMasks } from "./masked.ts";
@@ -270,7 +270,7 @@ export class Turn extends Draft implements Internals {
     try {
       this.checkVisit(node, attempt);
       node.kind.prepare?.(this, attempt);
-      kept = successToKeep(this, node, attempt);
+      kept = findEarlierWork(this, node, attempt);
     } catch (error) {
       this.add(attempt);
       this.fault(error, attempt);
@@ -352,6 +352,7 @@ export class Turn extends Draft implements Internals {
     if (!problem && given.files) attempt.files = given.files;
     attempt.dueAt = undefined;
     endClaim(attempt);
+    if (attempt.enteredAt !== undefined && outcome.status === "succeeded") noteKeptInside(this, attempt);
     if (attempt.enteredAt !== undefined) owe(this, attempt, decided, !problem);
     const cleanup =
       attempt.enteredAt === undefined || this.head.stopping?.force ? undefined : this.nodeOf(attempt).finally;

@@ -187,6 +187,28 @@ describe("redoing", () => {
     expect(given(world)).toEqual([2, 3, 1]);
   });
 
+  const UN_G = `undo: { un_g: { ${work('of: "${{ tasks.p.output }}"')} } }`;
+  const retried = (...tasks) => flow(`e: { each: { in: [1, 2], ${flow(...tasks, BAD)} }, retry: { attempts: 2 } }`);
+  const SECOND_FAILS = { p: [ok(1), ok(2), ok(3), ok(4)], bad: [ok(), failed(), ok(), failed()] };
+
+  test("nor does it with a group that has an undo of its own", async () => {
+    const world = await play(retried(group("g", UN_G, plain("p"), B)), { replies: SECOND_FAILS });
+    expect(done(world)).toBe("p b bad p b bad un_g un_b bad p b bad un_g un_b un_g un_b");
+    expect(given(world).filter(Number.isInteger)).toEqual([2, 3, 1]);
+  });
+
+  test("nor with an inner each that has one", async () => {
+    const inner = `i: { each: { in: [1], as: n, ${flow(plain("p"))} }, undo: { ${plain("un_i")} } }`;
+    const world = await play(retried(inner), { replies: SECOND_FAILS });
+    expect(done(world)).toBe("p bad p bad un_i bad p bad un_i un_i");
+  });
+
+  test("a group that the retry has do other work is undone for both", async () => {
+    const p = `p: { ${work('n: "${{ tasks.q.output }}"')} }`;
+    const replies = { ...SECOND_FAILS, q: [ok(1), ok(2), ok(3), ok(4)] };
+    expect(given(await play(retried(plain("q"), group("g", UN_G, p)), { replies }))).toEqual([2, 4, 3, 1]);
+  });
+
   test("each item goes back to what was undone in it", async () => {
     const world = await play(flow(each("in: [1, 2]", plain("p"), A, BAD)), { replies: { bad: [ok(), ...ONCE] } });
     expect(done(world.retry().finish())).toBe("p a bad p a bad un_a un_a a a bad");
@@ -209,8 +231,35 @@ describe("calls", () => {
     expect([world, childOf(world), childOf(world, 2)].map(done)).toEqual(["a bad un_a", "b un_b", "c un_c"]);
     expect(world.children.map(({ status }) => status)).toEqual(["canceled", "canceled"]);
     world.retry().finish();
-    expect([world, childOf(world), childOf(world, 2)].map(done)).toEqual(["a bad un_a a bad", "b un_b b", "c un_c"]);
-    expect([done(childOf(world, 3)), world.head.status]).toEqual(["c", "succeeded"]);
+    expect([world, childOf(world), childOf(world, 2)].map(done)).toEqual(["a bad un_a a bad", "b un_b b", "c un_c c"]);
+    expect([world.children.length, world.head.status]).toEqual([2, "succeeded"]);
+  });
+
+  const mailing = { child: CALLED(plain("mail"), B, BAD) };
+  test.each([
+    ["at the top", "k: { call: child }"],
+    ["in a group", group("g", "", "k: { call: child }")],
+    ["in an item", each("in: [1]", "k: { call: child }")],
+  ])("a failed call %s, after what was undone, goes on in the same run", async (_, call) => {
+    const world = await play(flow(A, call), { flows: mailing, replies: { bad: [failed(), ...ONCE] } });
+    world.retry().finish().retry().finish();
+    expect([done(world), world.head.status, world.children.length]).toEqual(["a un_a a un_a a", "succeeded", 1]);
+    expect(keys(childOf(world))).toBe("mail1 b2 bad3 un_b4 b5 bad3 un_b6 b7 bad3");
+  });
+
+  test("the run that a call goes on in is undone by the next failure", async () => {
+    const replies = { bad: ONCE, z: failed() };
+    const world = await play(flow(A, "k: { call: child }", plain("z")), { flows: mailing, replies });
+    expect(done(childOf(world.retry().finish()))).toBe("mail b bad un_b b bad un_b");
+  });
+
+  test.each([
+    ["another input", 'k: { call: { flow: child, input: { n: "${{ tasks.a.output }}" } } }'],
+    ["a finally", `k: { call: child, finally: { ${plain("z")} } }`],
+  ])("a failed call with %s starts a new run", async (_, call) => {
+    const child = `inputs: { n: { type: number, default: 0 } }\n${mailing.child}`;
+    const world = await play(flow(A, call), { flows: { child }, replies: { a: [ok(1), ok(2)], bad: ONCE } });
+    expect([done(childOf(world.retry().finish(), 2)), world.head.status]).toEqual(["mail b bad", "succeeded"]);
   });
 
   test.each([

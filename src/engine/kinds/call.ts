@@ -89,7 +89,9 @@ export function callKind(
       if (goOn && wait && attempt.child && !calledNamespace(attempt) && !CALLED.of(attempt).isShared) {
         // Until this arrives the run has ended, and a cascade would pass it by.
         CALLED.set(step, attempt, { isOwn: false });
-        step.send(attempt.child, { type: "control", command: goOn, caller });
+        // An attempt that has started no run has taken over that of an earlier one.
+        const isNewCaller = attempt.claims === 0;
+        step.send(attempt.child, { type: "control", command: goOn, caller, ...(isNewCaller && { isNewCaller }) });
       } else enter(step, attempt);
     },
     resume(step, attempt, cue) {
