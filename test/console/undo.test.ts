@@ -33,6 +33,24 @@ describeConsole("undo", () => {
     await node("charge").getByText("undone").waitFor();
   });
 
+  test("a task that a retry did not run again says so", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { node, press } = partsOf(page);
+    const id = await startFlow(server, "order", ORDER.replace(/charge: .*/, "mail: { worker: mail }"));
+    await work(server, "reserve");
+    await work(server, "mail");
+    await work(server, "ship", { status: "FAILED" });
+    await work(server, "release");
+    await page.goto(`/runs/${id}`);
+    await press("Retry…");
+    await press("Retry the run");
+    await work(server, "reserve");
+    await node("mail").getByText("kept").click();
+    await page.getByText("kept its earlier result").first().waitFor();
+    expect(await node("reserve").getByText("kept").count()).toBe(0);
+    await inspect("undo-kept");
+  });
+
   test("the designer adds an undo to a task", async () => {
     const { page, inspect } = await openConsole();
     const { node, press, field, text } = partsOf(page);

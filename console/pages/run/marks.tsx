@@ -54,7 +54,9 @@ export function marksOf(picture: Picture, rows: Row[], atMs: number | undefined)
 }
 
 function markOf(picture: Picture, rows: Row[], atMs: number | undefined): NodeMark {
-  const current = rows.filter(({ retried }) => !retried);
+  // Work whose result was kept has been done only once.
+  const takenOver = new Set(rows.map(({ keptFrom }) => keptFrom));
+  const current = rows.filter(({ n, retried }) => !retried && !takenOver.has(n));
   const counted = current.length > 0 ? current : rows.slice(-1);
   const counts = countStatuses(counted);
   const statuses = BY_WEIGHT.filter((status) => counts.has(status));
@@ -79,6 +81,7 @@ function markOf(picture: Picture, rows: Row[], atMs: number | undefined): NodeMa
 function asideOf(picture: Picture, row: Row, atMs: number | undefined): ReactNode {
   const { items, retries, began, ended = atMs } = row;
   if (row.undone && atMs === undefined) return "undone";
+  if (row.keptFrom) return "kept";
   // Beside "failed", a count of those that have ended would read as if they all had failed.
   if (items?.failed && row.ended !== undefined)
     return `${items.failed.toLocaleString("en")} of ${items.total.toLocaleString("en")} failed`;

@@ -64,11 +64,11 @@ export function nameOf({ diagram }: Picture, row: Row): string {
   return row.name ?? diagram.nodes[row.node]?.name ?? "";
 }
 
-/** Which of a task's attempts it is, as in "item 3, try 2: db1". */
-export function placeOf(picture: Picture, { item, value, retries }: Row): string {
+/** Which of a task's attempts it is, as in "item 3, try 2: db1", and whether it kept an earlier one's result. */
+export function placeOf(picture: Picture, { item, value, retries, keptFrom }: Row): string {
   const unit = isFlow(picture) ? "item" : "round";
   const place = [item !== undefined && `${unit} ${item}`, retries && `try ${retries + 1}`].filter(Boolean).join(", ");
-  return value ? `${place}: ${value}` : place;
+  return [value ? `${place}: ${value}` : place, keptFrom && "kept its earlier result"].filter(Boolean).join(", ");
 }
 
 /** One row for each item of an `each`, in their order: where its token is, or else where it ended. */

@@ -107,6 +107,7 @@ export class PictureBuilder {
       retried: exit === "retried" || undefined,
       handled: isHandled(attempt, run, graph) || undefined,
       undone: attempt.undo?.state === "done" || undefined,
+      keptFrom: attempt.keptFrom,
       lost: attempt.cause === "lost" || undefined,
       asks: graph.explainer?.approvalRequest?.(attempt) && true,
       part: idOf(run.attempt(token.parent)) === id || undefined,

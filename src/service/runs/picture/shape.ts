@@ -31,6 +31,7 @@ const ROW = z.object({
   retried: FLAG.describe("Another try has taken its place"),
   handled: FLAG,
   undone: FLAG,
+  keptFrom: z.int().optional().describe("The earlier attempt whose result it took"),
   lost: FLAG,
   asks: FLAG.describe("It is an approval that waits"),
   part: FLAG.describe("It is inside another attempt of the same node, as half of a copy is"),
