@@ -118,6 +118,24 @@ test("the undos of a called run that has been erased say so, and can be settled 
   expect((await ended(id)).error).toBe("no stock");
 });
 
+test("a failed call after an undone task goes on in its run, which then answers the new attempt", async () => {
+  const { start, work, post, ended } = await open({
+    job: flow(step("a"), "k: { call: child }"),
+    child: called("mail: { worker: mail }", LAST),
+  });
+  const id = await start("job");
+  await work("a");
+  await work("mail");
+  await work("last", {}, "no stock");
+  await work("un_a");
+  const { child } = (await ended(id)).attempts[1];
+  await post(id, "retry");
+  await work("a");
+  await work("last");
+  const { status, attempts } = await ended(id);
+  expect([status, attempts.at(-1).child]).toEqual(["succeeded", child]);
+});
+
 describeStores((store) => {
   test("retention keeps called runs for as long as a caller may undo them", async () => {
     const clock = new FakeClock();
