@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
+import { migrate } from "../../src/store/migrate.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { startProxy } from "./proxy.ts";
@@ -35,5 +36,28 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     }
     await Promise.all([start(url), start(whole)]);
     expect([proxy.cuts, await contents(url)]).toEqual([3, await contents(whole)]);
+  });
+
+  test("a waiting command keeps its turn when the migration that rewrites it is cut short", async () => {
+    const url = await newDatabase(name);
+    const database = await connectTo(url);
+    await migrate(database, 5);
+    await database.close();
+    await queryAt(
+      url,
+      `INSERT INTO runs (id, version, updated_at, log_count, flow, status, flow_version, dialect, guarded, created_at, head)
+        VALUES ('r', 1, 0, 0, 'order', 'running', 1, 'flow', 0, 0, '{}')`,
+    );
+    await queryAt(
+      url,
+      "INSERT INTO attempts (run_id, seq, version, updated_at, data, turn) VALUES ('r', 1, 1, 0, '{}', 'default\torder\tr\t100000001')",
+    );
+    const proxy = await startProxy(url);
+    proxy.cutAt("CREATE TABLE trigger_events", "after", { onCut: proxy.goDown });
+    await expect(start(proxy.url)).rejects.toThrow("The database is unavailable");
+    await start(url);
+    expect(await queryAt(url, "SELECT turn FROM attempts")).toEqual([
+      { turn: "default\t5000000000\torder\tr\t100000001" },
+    ]);
   });
 });

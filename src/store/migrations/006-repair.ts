@@ -1,10 +1,16 @@
 import type { SqlSyntax } from "../database.ts";
 
 export function repair(syntax: SqlSyntax, isShared: boolean): string[] {
-  return [keysAndLabels, rates, triggers, acknowledgements, undos, durations].flatMap((part) => part(syntax, isShared));
+  return [
+    ...keysAndLabels(syntax),
+    ...rates(syntax),
+    ...triggers(syntax),
+    ...acknowledgements(syntax, isShared),
+    `ALTER TABLE runs ADD COLUMN kept_for ${syntax.id}`,
+  ];
 }
 
-function keysAndLabels({ id, compact }: SqlSyntax, _isShared: boolean): string[] {
+function keysAndLabels({ id, compact }: SqlSyntax): string[] {
   return [
     `CREATE TABLE run_labels (label ${id} NOT NULL, run_id ${id} NOT NULL, PRIMARY KEY (label, run_id)) ${compact}`,
     "CREATE INDEX labels_by_run ON run_labels (run_id)",
@@ -23,15 +29,15 @@ function rates({ name, integer, whereSet, widen }: SqlSyntax): string[] {
     `CREATE INDEX attempt_lines ON attempts (line_name, priority DESC, queued_at, run_id, seq) ${whereSet("line_name")}`,
     `ALTER TABLE limits ADD COLUMN wake_at ${integer}`,
     `CREATE INDEX limit_timers ON limits (wake_at) ${whereSet("wake_at")}`,
-    // A turn gains its priority, after the namespace.
+    // A turn of four parts gains its priority, after the namespace. After a crash, MySQL runs this again.
     ...(widen ? [widen("attempts", "turn")] : []),
     `UPDATE attempts SET turn = (
       SELECT CONCAT(namespace, '\t5000000000', SUBSTR(turn, LENGTH(namespace) + 1)) FROM runs WHERE id = run_id)
-      WHERE turn IS NOT NULL`,
+      WHERE turn IS NOT NULL AND LENGTH(turn) - LENGTH(REPLACE(turn, '\t', '')) = 3`,
   ];
 }
 
-function triggers({ id, integer, text }: SqlSyntax, _isShared: boolean): string[] {
+function triggers({ id, integer, text }: SqlSyntax): string[] {
   return [
     `CREATE TABLE trigger_events (
       trigger_id ${id} NOT NULL, stage ${id} NOT NULL, event_key ${id} NOT NULL, n ${integer} NOT NULL,
@@ -56,12 +62,4 @@ function acknowledgements({ integer, whereSet }: SqlSyntax, isShared: boolean): 
           "ANALYZE sqlite_schema",
         ]),
   ];
-}
-
-function undos({ id }: SqlSyntax): string[] {
-  return [`ALTER TABLE runs ADD COLUMN kept_for ${id}`];
-}
-
-function durations(_syntax: SqlSyntax, _isShared: boolean): string[] {
-  return [];
 }
