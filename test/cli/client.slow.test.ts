@@ -78,7 +78,8 @@ test("mistakes exit with 2, and change nothing", async () => {
     ["start f --yes --input x=1", /Unknown input "x"/],
     ["runs --status done", /status: .*succeeded/],
     ["show abc", /no run "abc"/],
-    ["logs ../flows", /not a run's id/],
+    ["logs ../flows", /no run of "\.\." with the key "flows"/],
+    ["logs flows", /not a run's id/],
     ["cancel abc --server localhost:1", /http:\/\//],
   ]) {
     const result = await server.baton(...line.split(" "), "--json");
