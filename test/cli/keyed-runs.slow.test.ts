@@ -46,6 +46,6 @@ test("run and test work out the key, and say what is wrong with it", async () =>
     "a.test.yaml": "cases:\n  - { name: doubles, inputs: { n: 2 }, expect: { status: succeeded } }",
   });
   expect(JSON.parse((await baton(["run", "a.yaml", "--input", "n=2", "--json"], { cwd })).stdout).key).toBe("4");
-  expect((await baton(["run", "a.yaml", "--input", "n=0"], { cwd })).stderr).toContain("but is null");
+  expect((await baton(["run", "a.yaml", "--input", "n=0"], { cwd })).stderr).toContain("but got null");
   expect(await baton(["test", "a.test.yaml"], { cwd })).toMatchObject({ code: 0 });
 });
