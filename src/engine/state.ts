@@ -152,6 +152,13 @@ export class Run extends RunView {
     return this.undoLists?.newest(this, list, below);
   }
 
+  /** What is applied to either of them later leaves the other as it is. */
+  copy(): Run {
+    const copy = new Run(this.head);
+    copy.apply({ head: this.head, attempts: this.allAttempts() });
+    return copy;
+  }
+
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
     const isRevival = hasEnded(this.head.status) || this.head.sweep?.revival !== undefined;

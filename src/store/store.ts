@@ -283,7 +283,6 @@ export class Store extends SharedStore {
     return row && { version: row.version, status: row.status, logCount: row.log_count };
   }
 
-  /** In pages, so that a metered store can stop early. */
   /** The first and the last `count` attempts of a run, without their payloads and with their secrets masked. */
   async sampleAttempts(run: string, count: number): Promise<Omit<Attempt, "input" | "output">[]> {
     const select = (more: string): string => `SELECT seq, data FROM attempts WHERE run_id = ? ${more} LIMIT ?`;
@@ -294,7 +293,7 @@ export class Store extends SharedStore {
     return [...first, ...last].map(({ data }) => new Opener().record<Attempt>("attempt", data));
   }
 
-  /** With `upTo`, it ends with that version of the run. */
+  /** In pages, so that a metered store can stop early. With `upTo`, it ends with that version of the run. */
   async readJournal(run: string, upTo = Number.POSITIVE_INFINITY): Promise<JournalEntry[]> {
     const sql = "SELECT version, entries FROM journal WHERE run_id = ? AND version > ? ORDER BY version LIMIT ?";
     const rows: { version: number; entries: string }[] = [];

@@ -1,6 +1,6 @@
 import { enrolledAgents } from "../../catalog/agents.ts";
 import type { Outcome } from "../../engine/run.ts";
-import { Run } from "../../engine/state.ts";
+import type { Run } from "../../engine/state.ts";
 import { type Json, member } from "../../expressions/json.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -34,11 +34,11 @@ export class Player {
   /** Undefined if it has been deleted. */
   async read(id: string): Promise<Recording | undefined> {
     const { runs, store, clock } = this.needs;
-    const found = await runs.readRun(id, ({ run, loaded }) => {
-      const copy = new Run(run.head);
-      copy.apply({ head: undefined, attempts: run.allAttempts() });
-      return { copy, version: loaded.version, readAt: clock.now() };
-    });
+    const found = await runs.readRun(id, ({ run, loaded }) => ({
+      copy: run.copy(),
+      version: loaded.version,
+      readAt: clock.now(),
+    }));
     return found && new Recording(found.copy, await store.readJournal(id, found.version), found.readAt);
   }
 

@@ -7,7 +7,6 @@ import { planMigration } from "../../engine/migration/plan.ts";
 import { type Migration, Misfit } from "../../engine/migration.ts";
 import { tasksInside } from "../../engine/outline.ts";
 import { GOING, type RunHead } from "../../engine/run.ts";
-import { Run } from "../../engine/state.ts";
 import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
@@ -15,8 +14,8 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { DRY_RUN } from "./dry-run.ts";
-import { changeRun, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
-import { CHANGED_PAGE, changeMatching, FILTERED_PAGE, matchingAmong } from "./matching.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { CHANGED_PAGE, changeMatching, changeOrCheck, FILTERED_PAGE, matchingAmong } from "./matching.ts";
 import { RUN } from "./run-json.ts";
 import { changeAndShowRun } from "./show-change.ts";
 
@@ -78,7 +77,7 @@ export const migrateRuns = operation(
         move = decided.move;
         return decided.change;
       }
-      await (request.dryRun ? readExistingRun(parts, id, note) : changeRun(parts, caller, id, note, () => {}));
+      await changeOrCheck(parts, caller, id, note, request);
       if (move) moves.set(id, move);
     }
     const matching = matchingAmong([...GOING, "failed"], request, caller);
@@ -146,8 +145,7 @@ function migrated(
   const step = live.under(graph).preview(event);
   const intervention = { action: "migrated", note: noteOf(run.head, flowVersion, map) } as const;
   function after(): RunSnapshot {
-    const copy = new Run(run.head);
-    copy.apply({ head: run.head, attempts: run.allAttempts() });
+    const copy = run.copy();
     copy.apply(step);
     return live.under(graph, copy);
   }

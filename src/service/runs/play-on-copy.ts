@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { waitsFor } from "../../engine/lines.ts";
 import { type Attempt, CANCELED, hasEnded } from "../../engine/run.ts";
-import { Run } from "../../engine/state.ts";
+import type { Run } from "../../engine/state.ts";
 import { step } from "../../engine/step.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
@@ -20,8 +20,7 @@ const MAX_NEW_ATTEMPTS = 20_000;
  * Anything else is played as far as the first tasks that it begins.
  */
 export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent): Played {
-  const copy = new Run(run.head);
-  copy.apply({ head: run.head, attempts: run.allAttempts() });
+  const copy = run.copy();
   const isCancel = event.type === "cancel";
   const [stopped, begun] = [new Set<number>(), new Set<number>()];
   const unsettled = isCancel ? run.allAttempts().filter(({ exit }) => exit === undefined) : [];
