@@ -12,7 +12,7 @@ test("engines admits just the Nodes that every dependency does", () => {
   const ranges = Object.entries(JSON.parse(read("package-lock.json")).packages)
     .filter(([path, { dev }]) => path !== "" && !dev)
     .flatMap(([, { engines }]) => engines?.node ?? []);
-  const versions = Array.from({ length: 2000 }, (_, n) => `${Math.floor(n / 40)}.${n % 40}.0`);
+  const versions = Array.from({ length: 2000 }, (_, n) => `${Math.floor(n / 40)}.${n % 40}.99`);
   expect(versions.filter((version) => satisfies(version, engines.node))).toEqual(
     versions.filter((version) => ranges.every((range) => satisfies(version, range))),
   );
