@@ -1,0 +1,57 @@
+// All that the client of a broker implements. Errors never show a URL's password.
+import type { Guard } from "../guard.ts";
+
+export interface Broker {
+  /** The URL has been matched to this broker by its scheme. With a guard, only addresses that it has checked are dialed. */
+  publisher(url: string, guard: Guard | undefined, signal: AbortSignal): Promise<Publisher>;
+  /** Resolves once it is subscribed. A new group begins with the oldest message that the broker has. */
+  consumer(subscription: Subscription, guard: Guard | undefined, signal: AbortSignal): Promise<Consumer>;
+}
+
+export interface Subscription {
+  url: string;
+  /** Nothing for SQS, whose URL names the queue. */
+  topic?: string;
+  /** The name under which the broker remembers what has been acknowledged. */
+  group: string;
+}
+
+export interface Message {
+  key?: string;
+  headers: Record<string, string>;
+  body: Buffer;
+}
+
+export interface Outgoing extends Message {
+  topic?: string;
+  /** The same when this message is sent again, for brokers and consumers that can tell repeats by it. */
+  id: string;
+}
+
+export interface Incoming extends Message {
+  /** The same each time this message is delivered, and never another message's. Nothing if the broker has no such id. */
+  id?: string;
+}
+
+/** Many may publish through one at once. After a rejection it is closed, and another is opened. */
+export interface Publisher {
+  /** Resolves once the broker has confirmed that it has the message. It does not send it a second time by itself. */
+  publish(message: Outgoing, signal: AbortSignal): Promise<void>;
+  close(): Promise<void>;
+}
+
+/**
+ * One consumer of a group reads at a time. Messages with one key come in the broker's order, also when an earlier consumer
+ * left some unacknowledged. Once the broker is down or refuses, calls reject within seconds, and the caller opens another.
+ */
+export interface Consumer {
+  /**
+   * Waits for at least one message, and gives at most `most`. What it reads ahead is bounded in count and bytes, and a
+   * long pause between calls neither loses the subscription nor uses up a message's deliveries. Rejects on the signal.
+   */
+  next(most: number, signal: AbortSignal): Promise<Incoming[]>;
+  /** Is given messages in the order in which `next` gave them, with none left out. */
+  acknowledge(messages: Incoming[]): Promise<void>;
+  /** What has not been acknowledged goes back to the broker. */
+  close(): Promise<void>;
+}
