@@ -33,9 +33,18 @@ export interface Incoming extends Message {
   id?: string;
 }
 
-/** Many may publish through one at once. After a rejection it is closed, and another is opened. */
+/** The broker or its client would not take this message. The publisher is still good for others. */
+export class MessageRefused extends Error {}
+
+/** The connection turned out to be gone before the message had left, so it can safely be sent over another. */
+export class NotSent extends Error {}
+
+/** Many may publish through one at once. After any rejection but `MessageRefused` it is closed, and another is opened. */
 export interface Publisher {
-  /** Resolves once the broker has confirmed that it has the message. It does not send it a second time by itself. */
+  /**
+   * Resolves once the broker has confirmed that it has the message. It does not send it a second time by itself. Unless it
+   * rejects with `MessageRefused` or `NotSent`, the message's fate counts as unknown. Rejects on the signal.
+   */
   publish(message: Outgoing, signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
 }
