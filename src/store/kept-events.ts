@@ -47,6 +47,9 @@ export interface KeptEvent {
   };
 }
 
+/** An event's files are an upload by a caller of its own, the `holder`. */
+export type HeldFiles = { holder: string; hashes: string[] };
+
 export type Size = { count: number; bytes: number };
 
 export interface EventChanges {

@@ -6,7 +6,9 @@ import type { Limits } from "../expressions/limits.ts";
 import type { Shape } from "../expressions/shapes.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Refusal } from "../runtime/refusal.ts";
+import type { Bytes, Content } from "../store/blobs/content.ts";
 import type { Firing } from "../store/firing.ts";
+import type { HeldFiles } from "../store/kept-events.ts";
 import type { Guard } from "../tasks/guard.ts";
 
 /** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
@@ -19,12 +21,19 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   describe(settings: Settings, flow: string, trigger: string, namespace?: string): string | undefined;
   /** The same in short, for a diagram. */
   label?(settings: Settings): string | undefined;
-  /** What a server must have for it to fire. */
-  requires?(settings: Settings): { secret?: string; flows?: string[] };
+  /** What a server must have for it to fire. `url` is as `readSecretUrl` gave it, and stands for its secrets and its hosts. */
+  requires?(settings: Settings): { secret?: string; url?: string; flows?: string[] };
   /** What it watches. While that stays the same, a position holds and a rename is recognised. Default: all settings. */
   identity?(settings: Settings): unknown;
   /** The settings to store, where they depend on those that are stored. */
   replace?(stored: Partial<Settings>, settings: Settings): Settings;
+  /**
+   * Its sender offers an event no more once `fire` has resolved. So one that reaches no run is kept to be fired again,
+   * and its id is remembered whatever came of it. A renamed trigger goes on where it was.
+   */
+  keepsFailures?: boolean;
+  /** Reads the `unread` bytes of an event that is fired again, since a limit may have been raised. Throws a Refusal. */
+  reread?(bytes: Buffer, facts: JsonObject, server: Server): Promise<Pick<TriggerEvent, "facts" | "files">>;
   source?: Source<Settings, Position>;
   /** Answers a POST to `/v1/hooks/FLOW/TRIGGER`. No key is asked for, so it must check the sender itself. */
   receive?(settings: Settings, request: HookRequest, fire: Fire<never>, server: Server): Promise<HookAnswer>;
@@ -76,6 +85,13 @@ export interface Server {
   clock: Clock;
   limits: Limits;
   secret(name: string): string | undefined;
+  /** A place for the files of one event. */
+  newFiles(): EventFiles;
+}
+
+/** Give it to `fire` within an hour. The event's run may then read the files, and a kept event keeps them. */
+export interface EventFiles extends HeldFiles {
+  put(bytes: Bytes, signal?: AbortSignal): Promise<Content>;
 }
 
 /** Resolves once the run, the kept event or the reason for neither is on disk with the position. A known mark gives nothing. */
@@ -85,8 +101,11 @@ export interface TriggerEvent<Position = Json> {
   facts?: JsonObject;
   /** What the record calls it. Default: its id. */
   subject?: string;
-  /** An event with the id of one that has a run is recorded as a repeat. */
+  /** An event with the id of one from the last seven days is recorded as a repeat, whatever became of that one's run. */
   id?: string;
+  files?: EventFiles;
+  /** With a `refusal`: the one of its `files` that has what could not be read. People can fetch it from the record. */
+  unread?: Content;
   /** For a thing that is seen again and again, such as a file: it fires once for each version. */
   mark?: [name: string, version: string];
   /** Where the source goes on after this event. */
