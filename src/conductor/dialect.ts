@@ -78,6 +78,7 @@ export class ConductorDialect implements Dialect {
   constructor(
     readonly needs: Needs,
     env: NodeJS.ProcessEnv,
+    modules: ReadonlySet<string> = new Set(),
   ) {
     needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(needs, "workflow");
@@ -93,6 +94,7 @@ export class ConductorDialect implements Dialect {
     const own = Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value]));
     this.surroundings = {
       limits: needs.limits,
+      modules,
       get guarded() {
         return guardedName(needs.catalog);
       },

@@ -7,6 +7,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
 import type { ConductorDialect } from "./dialect.ts";
 import type { Definitions } from "./files/definition-file.ts";
+import { isModule } from "./modules.ts";
 import type { Registry } from "./registry.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
 import { ROW_STATE } from "./rows/row-state.ts";
@@ -56,5 +57,5 @@ export function awaitsCall(attempt: Attempt, run: Run, graph: Graph): boolean {
   if (attempt.status !== "running" || attempt.job?.server !== undefined) return false;
   const { type = "", asyncComplete = false } = new Rows(graph, run).node(attempt)?.task ?? {};
   const isEndless = ROW_STATE.of(attempt).waitSeconds === FOREVER_SECONDS;
-  return isEndless || type === "HUMAN" || (asyncComplete && ["HTTP", "EVENT"].includes(type));
+  return isEndless || type === "HUMAN" || (asyncComplete && (["HTTP", "EVENT"].includes(type) || isModule(type)));
 }

@@ -3,6 +3,7 @@ import { inSlices, type Sliced } from "../expressions/slices.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { AnonymousAccess } from "./anonymous.ts";
 import { limitCopies } from "./bind.ts";
+import { isModule } from "./modules.ts";
 import { type Registry, textOf } from "./registry.ts";
 import type { Surroundings } from "./rows/node.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
@@ -56,10 +57,11 @@ export function nextWorkflow(
   const before = conductor.workflows.get(def.name, def.version);
   limitCopies(def, conductor.surroundings, before, taskDef);
   for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
-    if (type !== "SIMPLE" && !isSystemType(type))
-      conductor.warn(
-        `Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`,
-      );
+    if (type === "SIMPLE" || isSystemType(type) || conductor.surroundings.modules.has(type)) continue;
+    const unless = isModule(type) ? " unless --conductor-modules names it" : "";
+    conductor.warn(
+      `Baton does not run tasks of type ${type}${unless}. Those of ${def.name} wait for a worker on the queue ${type}.`,
+    );
   }
   return { ...def, createTime: before?.createTime ?? nowMs, updateTime: before ? nowMs : def.updateTime };
 }

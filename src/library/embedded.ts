@@ -44,6 +44,7 @@ const OPTIONS = z.strictObject({
   blobs: TEXT.optional(),
   smtpUrl: TEXT.optional(),
   mailFrom: TEXT.optional(),
+  conductorModules: z.array(TEXT).optional(),
   log: z.custom<Logger>().optional(),
 }) satisfies z.ZodType<OpenOptions>;
 

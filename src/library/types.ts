@@ -30,6 +30,8 @@ export interface OpenOptions {
   /** The server that `mail` tasks go through, as `smtp://user:password@host:587`. */
   smtpUrl?: string;
   mailFrom?: string;
+  /** The types of Conductor's tasks, such as `KAFKA_PUBLISH`, that it runs in place of workers. */
+  conductorModules?: string[];
   /** Default: `console`, which writes these to stderr. */
   log?: Logger;
 }

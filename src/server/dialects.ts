@@ -2,17 +2,17 @@
 import type { FastifyInstance } from "fastify";
 import type { Diagram } from "../catalog/diagram.ts";
 import { checkDefinitions as check, drawDefinition as draw } from "../conductor/files/in-folder.ts";
-import { conductorExecutors as executors, installConductor } from "../conductor/install.ts";
+import { conductorExecutors as executors, conductorInstaller as installer } from "../conductor/install.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { readerCalls } from "../conductor/routes/reader-routes.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
-import type { DialectApiOptions, ReaderCalls } from "../service/dialect-api.ts";
+import type { DialectApiOptions, DialectSettings, ReaderCalls } from "../service/dialect-api.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Executor } from "../tasks/executor.ts";
 
 interface AddedDialect {
-  install(needs: Needs): void;
+  installer(settings?: DialectSettings): (needs: Needs) => void;
   executors(limits: Limits): Record<string, Executor>;
   /** Adds its own API, under the prefix. */
   mount(app: FastifyInstance, options: DialectApiOptions): Promise<void>;
@@ -25,8 +25,15 @@ interface AddedDialect {
 
 /** The dialects beside flows. */
 export const DIALECTS: AddedDialect[] = [
-  { install: installConductor, executors, mount: mountConductor, prefix: "/api", readerCalls, check, draw },
+  { installer, executors, mount: mountConductor, prefix: "/api", readerCalls, check, draw },
 ];
+
+export function dialectInstaller(settings?: DialectSettings): (needs: Needs) => void {
+  const installs = DIALECTS.map(({ installer }) => installer(settings));
+  return (needs) => {
+    for (const install of installs) install(needs);
+  };
+}
 
 export function dialectExecutors(limits: Limits): Record<string, Executor> {
   return Object.assign({}, ...DIALECTS.map(({ executors }) => executors(limits)));

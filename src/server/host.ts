@@ -12,6 +12,7 @@ import { FlowFolder } from "../flow/folder/flow-folder.ts";
 import { installFlows, withFlows } from "../flow/install.ts";
 import type { RetentionSettings } from "../runtime/timers/retention.ts";
 import type { Assembly, AssemblyOptions } from "../service/assemble.ts";
+import type { DialectSettings } from "../service/dialect-api.ts";
 import { serverHold } from "../service/holds/holds.ts";
 import type { Log } from "../service/log.ts";
 import { sweepPieces } from "../service/sweeps.ts";
@@ -19,14 +20,14 @@ import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
 import { assembleAt } from "./assemble-at.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
-import { DIALECTS, dialectExecutors } from "./dialects.ts";
+import { dialectExecutors, dialectInstaller } from "./dialects.ts";
 import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
 const BLOB_SWEEP_MS = 5000;
 
-export interface HostOptions extends MailSettings, SecretsKeys, Omit<RetentionSettings, "warn"> {
+export interface HostOptions extends DialectSettings, MailSettings, SecretsKeys, Omit<RetentionSettings, "warn"> {
   data: string;
   db?: string;
   /** `s3://BUCKET/PREFIX`. Without it, files go to the database. */
@@ -67,6 +68,7 @@ export class Host {
   /** Resolves once it is at work. */
   static async open(options: HostOptions): Promise<Host> {
     const { data, db, limits, log, retentionMs, auditRetentionMs, approvesDefinitions } = options;
+    const installDialects = dialectInstaller(options);
     const paths = dataPaths(data);
     const bucket =
       options.blobs === undefined ? undefined : new (await import("./s3/bucket.ts")).Bucket(options.blobs, data);
@@ -87,6 +89,8 @@ export class Host {
       ...options.standIns,
     }));
     needs.store.blobs.bucket = bucket;
+    needs.install(installFlows);
+    needs.install(installDialects);
     const host = new Host(needs, options);
     try {
       await host.start();
@@ -102,8 +106,6 @@ export class Host {
     private readonly options: HostOptions,
   ) {
     const { door, log } = options;
-    needs.install(installFlows);
-    for (const { install } of DIALECTS) needs.install(install);
     this.flows = withFlows(needs).flows;
     const exposure = door ? { ...door, hasConsole: true } : { host: "127.0.0.1" };
     this.app = createServer({ needs, flows: this.flows, log, ...exposure });

@@ -7,7 +7,7 @@ import type { Call, ReaderSettings, ServerState } from "../service/readers/messa
 import { PICTURE_CALLS } from "../service/runs/picture/follow.ts";
 import type { Database } from "../store/database.ts";
 import { Store } from "../store/store.ts";
-import { DIALECTS } from "./dialects.ts";
+import { DIALECTS, dialectInstaller } from "./dialects.ts";
 import { ROUTES, TRIGGER_ROUTES } from "./routes/table.ts";
 
 export type Answerer = (call: Call & ServerState) => Promise<unknown>;
@@ -19,7 +19,7 @@ export function answererOn(database: Database, { db, ...settings }: ReaderSettin
   const store = new Store(database);
   const parts = assemble({ ...settings, store, clock, executors: {}, onError() {} });
   parts.install(installFlows);
-  for (const { install } of DIALECTS) parts.install(install);
+  parts.install(dialectInstaller());
   const calls: ReaderCalls<FlowNeeds> = Object.assign(
     { ...ROUTES, ...TRIGGER_ROUTES, ...PICTURE_CALLS },
     ...DIALECTS.map(({ readerCalls }) => readerCalls(settings.limits)),

@@ -5,6 +5,12 @@ import type { Needs } from "./needs.ts";
 /** What a reader can do, by name. Each gives a value, or JSON text in pieces. */
 export type ReaderCalls<Parts = Needs> = Record<string, (parts: Parts, caller: Principal, input: never) => unknown>;
 
+/** The options of a server that are for its dialects. */
+export interface DialectSettings {
+  /** The task types of Conductor's optional modules that it runs itself. */
+  conductorModules?: string[];
+}
+
 /** What a server gives the routes of a dialect that has an API of its own. */
 export interface DialectApiOptions {
   needs: Needs;

@@ -7,7 +7,7 @@ import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
 
 const COPIED = "src console schema scripts package.json package-lock.json tsconfig.json tsconfig.library.json";
-const INSTALLING_LINE = /^.*(conductor\/|installConductor).*\n/gm;
+const INSTALLING_LINE = /^.*(conductor\/|mountConductor).*\n/gm;
 const WORKER = `
 import { connect } from "baton-engine";
 const baton = await connect({ url: process.argv[1], key: process.argv[2] });

@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { build } from "../../scripts/build.js";
 import { newKey } from "../../src/access/credentials.ts";
 import type { Oidc } from "../../src/access/oidc.ts";
-import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
+import { conductorExecutors, conductorInstaller } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { installFlows, withFlows } from "../../src/flow/install.ts";
@@ -33,6 +33,7 @@ interface AppOptions extends Partial<Exposure> {
   executors?: Record<string, Executor>;
   clock?: FakeClock;
   hasScheduler?: boolean;
+  conductorModules?: string[];
   defer?: Defer;
 }
 
@@ -52,6 +53,7 @@ export async function openApp(options: AppOptions = {}) {
     mail,
     executors: standIns,
     hasScheduler,
+    conductorModules,
     secretsKey = "a key that is used only in tests",
     oldSecretsKey,
     ...exposure
@@ -82,7 +84,7 @@ export async function openApp(options: AppOptions = {}) {
   const { runs: runtime } = needs;
   const scheduler = hasScheduler ? needs.scheduler : undefined;
   needs.install(scheduler ? installFlows : (each) => each.definitions.register(new FlowDialect(each)));
-  needs.install(installConductor);
+  needs.install(conductorInstaller({ conductorModules }));
   const { flows } = withFlows(needs);
   const app = createServer({ needs, flows, log, host: "127.0.0.1", ...exposure });
   await needs.open();

@@ -32,12 +32,14 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   const db = isServers ? undefined : options.db;
   const source = await readFlowFile(file, limits);
   const prepare = isConductorFile(source) ? (await loadConductor("files")).prepareDefinition : prepareFlow;
-  const { trigger, yes, fired } = options;
+  const { trigger, yes, fired, conductorModules } = options;
   const files = new LocalFiles();
   const given = await readInput(options, limits, (open) => files.note(open));
-  const runnable = await prepare(source, { trigger, yes, fired, ...given }, limits);
+  const settings = { trigger, yes, fired, conductorModules, ...given };
+  const runnable = await prepare(source, settings, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
+  const install = workers?.dialectInstaller(options) ?? runnable.install;
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
   const needs = await assembleAt(db, ({ pipes }) => {
@@ -59,7 +61,7 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   });
   const flows = new FlowDialect(needs, runnable.findCalled);
   needs.definitions.register(flows);
-  runnable.install?.(needs);
+  install?.(needs);
 
   let closePort: (() => Promise<void>) | undefined;
   let ending: Ending;

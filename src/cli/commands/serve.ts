@@ -24,6 +24,7 @@ export async function serve(options: OptionsOf<"serve">): Promise<void> {
     blobs: options.blobs,
     smtpUrl,
     mailFrom,
+    conductorModules: options.conductorModules,
     limits: options.limit,
     door: { host, port, publicUrl, anonymousConductor, tls, oidc, agentLeaseMs: options.agentLease },
     flowFolder: options.flows,

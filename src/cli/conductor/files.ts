@@ -5,13 +5,14 @@ import { inputFromText } from "../../conductor/dialect.ts";
 import { DefinitionFile } from "../../conductor/files/definition-file.ts";
 import { folderOf, holdsNoWorkflow } from "../../conductor/files/in-folder.ts";
 import { contextOf, gather } from "../../conductor/files/neighbours.ts";
-import { conductorExecutors, installConductor } from "../../conductor/install.ts";
+import { conductorExecutors, conductorInstaller } from "../../conductor/install.ts";
 import { awaitsCall, launchAmong, sequelOf } from "../../conductor/local-run.ts";
 import type { TaskDef } from "../../conductor/schemas/definitions.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { FlowSource } from "../../flow/compile/checked.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { GivenDefinition } from "../../service/definitions/deployer.ts";
+import type { DialectSettings } from "../../service/dialect-api.ts";
 import type { Client } from "../client.ts";
 import type { StartOptions } from "../confirm.ts";
 import type { Runnable } from "../local/runnable.ts";
@@ -23,7 +24,11 @@ function refuseTrigger({ trigger }: StartOptions): void {
   if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers. Leave out --trigger.");
 }
 
-export async function prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
+export async function prepareDefinition(
+  source: FlowSource,
+  options: StartOptions & DialectSettings,
+  limits: Limits,
+): Promise<Runnable> {
   refuseTrigger(options);
   const main = new DefinitionFile(source, limits);
   const { files, broken } = await folderOf(source, limits);
@@ -35,7 +40,7 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   if (!first || !main.entries.some(({ kind }) => kind === "workflows")) throw holdsNoWorkflow(main.file);
   return {
     executors: conductorExecutors(limits),
-    install: installConductor,
+    install: conductorInstaller(options),
     launch: (needs) => launchAmong(needs, definitions, first, input),
     habits: { sequelOf, awaitsCall },
   };

@@ -1,14 +1,13 @@
 import { newKey } from "../../access/credentials.ts";
 import { Keys } from "../../access/keys.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
-import { DIALECTS } from "../../server/dialects.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import type { Assembly } from "../../service/assemble.ts";
 import { describeFailure } from "../failure.ts";
 import { printNote } from "../output.ts";
 import { workerVariables } from "../worker-variables.ts";
 
-export { dialectExecutors } from "../../server/dialects.ts";
+export { dialectExecutors, dialectInstaller } from "../../server/dialects.ts";
 
 const HOST = "127.0.0.1";
 
@@ -19,7 +18,6 @@ export async function serveWorkers(
   port: number,
   anonymousConductor?: boolean,
 ): Promise<() => Promise<void>> {
-  for (const { install } of DIALECTS) install(needs);
   await needs.unlock();
   const givenKey = process.env.BATON_KEY?.trim();
   const adminKey = givenKey || newKey();

@@ -10,7 +10,7 @@ import {
   webUrl,
   wholeNumber,
 } from "../options.ts";
-import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, port, SERVER, type Usages } from "./shared.ts";
+import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, MODULES, port, SERVER, type Usages } from "./shared.ts";
 
 const DATA = option("--data <folder>", "holds the store and admin.key", nonEmpty).default(DEFAULT_DATA);
 const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated", addLabels);
@@ -38,6 +38,7 @@ export const HOSTING = {
     option("--recursive", "also load the flows in its subfolders"),
     option("--public-url <url>", "where a proxy in front of the server is reached", webUrl),
     ANONYMOUS,
+    MODULES,
     option(
       "--secrets-key <file>",
       "encrypts secrets, and data that holds one (default on SQLite: secrets.key in the data folder)",

@@ -1,5 +1,5 @@
 import { nonEmpty, option } from "../options.ts";
-import { ANONYMOUS, db, LIMIT, MAIL, port, STARTING, type Usages } from "./shared.ts";
+import { ANONYMOUS, db, LIMIT, MAIL, MODULES, port, STARTING, type Usages } from "./shared.ts";
 
 /** Commands that need no server. */
 export const LOCAL = {
@@ -10,6 +10,7 @@ export const LOCAL = {
     option("--fired <json>", 'members of trigger in expressions, as in {"body": {"ref": "main"}}'),
     port("also serve workers on this port"),
     ANONYMOUS,
+    MODULES,
     db("keep the run in this store"),
     option(
       "--secrets-key <file>",

@@ -2,6 +2,7 @@ import type { Option } from "commander";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import {
   addInput,
+  addItems,
   addLimits,
   addPair,
   DEFAULT_DATA,
@@ -36,6 +37,11 @@ export const MAIL = [
 export const ANONYMOUS = option(
   "--anonymous-conductor",
   "let anyone who reaches the port use Conductor's API without a key",
+);
+export const MODULES = option(
+  "--conductor-modules <types>",
+  "run these types of Conductor's tasks, such as KAFKA_PUBLISH, in place of workers",
+  addItems,
 );
 export const CA = option("--ca <file>", "trust this certificate for an https:// server");
 export const SERVER = [

@@ -199,7 +199,8 @@ function demandReplaceable(call: ApiCall, live: RunSnapshot, row: Attempt): void
   if (live.graph.nodeOf(row, live.run).kind.reveal)
     throw new Refusal("forbidden", `${row.task} is given a secret, so its input cannot be replaced.`);
   // The input of such a task says which script, request, tasks or workflow it runs.
-  if (isSystemType(rowsOf(live).node(row)?.task.type ?? ""))
+  const type = rowsOf(live).node(row)?.task.type ?? "";
+  if (isSystemType(type) || call.conductor.surroundings.modules.has(type) || row.job?.executor !== undefined)
     demandDefining(call, `The input of ${row.task} is part of one, so rerun it without taskInput.`);
 }
 

@@ -44,7 +44,7 @@ export async function mountConductor(
   { needs, firesTriggers, isAnonymous, explain, tokenFor, warn, onUnknownCall }: DialectApiOptions,
 ): Promise<void> {
   const conductor = needs.definitions.dialect(CONDUCTOR);
-  if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
+  if (!(conductor instanceof ConductorDialect)) throw new Error("conductorInstaller must come first");
   conductor.warn = warn;
   if (isAnonymous) await openToAnonymous(app, conductor);
   // Tests have threads of their own, which start on first use, so they hold up no real run's scripts.

@@ -13,6 +13,8 @@ export interface Surroundings {
   readonly env: JsonObject;
   /** The namespace, if it is not allowed the server's host. It then has none of those. */
   readonly guarded?: string;
+  /** The task types that `--conductor-modules` names. */
+  readonly modules: ReadonlySet<string>;
   taskDef(name: string): TaskDef | undefined;
   /** The latest version unless one is given. */
   workflow(name: string, version?: number): WorkflowDef | undefined;

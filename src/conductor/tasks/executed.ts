@@ -1,5 +1,6 @@
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { schemaCheck } from "../json-schema.ts";
+import { isModule, type Module } from "../modules.ts";
 import type { Behaviour, TaskType } from "../rows/node.ts";
 import { limited } from "../rows/policies.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -9,12 +10,13 @@ export const EXECUTOR_NAMES = {
   LAMBDA: "conductor-lambda",
   JSON_JQ_TRANSFORM: "conductor-jq",
   HTTP: "conductor-http",
+  KAFKA_PUBLISH: "conductor-kafka",
 } as const;
 
 type ExecutedType = keyof typeof EXECUTOR_NAMES;
 
-function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
-  const isRequest = type === "HTTP";
+export function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
+  const isRequest = type === "HTTP" || isModule(type);
   const checkOutput = schemaCheck("output", task.taskDefinition);
   const kind = executorKind(EXECUTOR_NAMES[type], undefined, {
     cancelsAtOnce: true,
@@ -31,7 +33,7 @@ function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   return isRequest ? limited(task, kind) : kind;
 }
 
-export function scriptType(type: Exclude<ExecutedType, "HTTP">): TaskType {
+export function scriptType(type: Exclude<ExecutedType, "HTTP" | Module>): TaskType {
   return { usesTemplate: true, isBrief: true, compile: ({ task }) => executed(type, task) };
 }
 

@@ -1,3 +1,4 @@
+import { isModule } from "../modules.ts";
 import type { TaskType } from "../rows/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { START_WORKFLOW, SUB_WORKFLOW } from "./calls.ts";
@@ -7,6 +8,7 @@ import { FORK_JOIN, FORK_JOIN_DYNAMIC } from "./fork.ts";
 import { NOOP, SET_VARIABLE, TERMINATE } from "./instant.ts";
 import { EXCLUSIVE_JOIN, JOIN } from "./join.ts";
 import { DO_WHILE } from "./loop.ts";
+import { moduleType } from "./module.ts";
 import { isSystemType, type SystemType } from "./names.ts";
 import { DECISION, SWITCH } from "./switch.ts";
 import { HUMAN, WAIT } from "./wait.ts";
@@ -36,5 +38,6 @@ const TYPES: Record<SystemType, TaskType> = {
 };
 
 export function typeOf({ type }: WorkflowTask): TaskType {
+  if (isModule(type)) return moduleType(type);
   return isSystemType(type) ? TYPES[type] : WORKER;
 }

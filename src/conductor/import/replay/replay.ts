@@ -129,6 +129,7 @@ function surroundingsOf(timeline: Timeline, { limits, env, workflows }: Stage): 
     limits,
     env,
     taskDef: (name) => taskDefs.get(name),
+    modules: new Set(),
     lastPolledAt: () => undefined,
     workflow(name, given) {
       const version = given ?? (Number(versions.get(name)) || undefined);
