@@ -171,6 +171,7 @@ export class Runtime {
         blobs: store.blobs,
         isShared: store.isShared,
         guardOf: (namespace) => options.settings.guardOf(namespace),
+        secretOf: (namespace, name) => settings.refresh().then(() => secrets(namespace).get(name)),
         hasNamespaces: () => settings.hasNamespaces(),
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),

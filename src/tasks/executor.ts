@@ -22,6 +22,8 @@ export interface ExecutorContext {
   giveBack?(): void;
   /** On a server: gives a guard if the run's namespace is not allowed the server's host, as its setting is now. */
   guard?(): Promise<Guard | undefined>;
+  /** On a server: a secret of the run's namespace, as it is now. Nothing masks it, so it must stay out of the outcome. */
+  secret?(name: string): Promise<string | undefined>;
   /** Stores what `recover` needs after a crash, and resolves once that is on disk. */
   keep(handle: Json): Promise<void>;
 }

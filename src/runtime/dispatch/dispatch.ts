@@ -69,6 +69,7 @@ interface Parts {
   isShared: boolean;
   poll<T>(request: PollRequest<T>): Promise<T[]>;
   guardOf(namespace: string): Promise<Guard | undefined>;
+  secretOf(namespace: string, name: string): Promise<string | undefined>;
   hasNamespaces(): boolean;
   stirQueue(queue: string): void;
   send(run: string, decide: Decide, payload?: Json): Promise<boolean | undefined>;
@@ -260,6 +261,7 @@ export class Dispatch {
           read: (sha256) => blobs.read({ run }, sha256, signal),
         },
         guard: () => this.parts.guardOf(claim.namespace),
+        secret: (name) => this.parts.secretOf(claim.namespace, name),
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => execution.reserve(this.budgets.outputs, bytes),
         // As when the server stops, what is repeatable is released.
