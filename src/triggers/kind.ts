@@ -118,7 +118,9 @@ export interface TriggerEvent<Position = Json> {
 
 export type HookRequest = { headers: IncomingHttpHeaders; body: Buffer };
 /** `outcome` is the record's, where that is not a start or a repeat. */
-export type HookAnswer = { run: string | null; repeated: boolean; outcome?: Firing["outcome"] };
+export type HookAnswer = { run: string | null; repeated: boolean; outcome?: Firing["outcome"]; reply?: HookReply };
+/** Is sent with the status 200 in place of the rest of an answer, to a sender that needs something else. */
+export type HookReply = { body: JsonObject } | { body?: undefined; headers?: Record<string, string> };
 
 export function itemsOf<Item extends Setting & { items: readonly Item[] }>(setting: Item | undefined): readonly Item[] {
   return !setting ? [] : setting.form === "list" ? setting.items : [setting];

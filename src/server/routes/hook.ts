@@ -4,11 +4,11 @@ import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { sendJson } from "../../service/http-exchange.ts";
 import { receiveHook } from "../../service/triggers/triggers.ts";
-import { LACKS_SECRET } from "../../triggers/kind.ts";
+import { type HookAnswer, LACKS_SECRET } from "../../triggers/kind.ts";
 import type { Api } from "../api.ts";
 
 const NOT_ADMITTED =
-  'There is no such webhook, it lacks its secret, or X-Hub-Signature-256 is missing or wrong. See "baton triggers".';
+  'There is no such webhook, it lacks its secret, or the signature or token is missing, wrong or too old. See "baton triggers".';
 
 /** Without the secret, nobody can tell which webhooks a team has. */
 function hideWhatExists(error: unknown): never {
@@ -32,7 +32,9 @@ export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Pr
         if (!hasNamespace(catalog, namespace)) await catalog.refresh();
         if (!hasNamespace(catalog, namespace)) throw new Refusal("unauthorized", NOT_ADMITTED);
         const receiving = receiveHook(api.partsIn(namespace), { ...principal, namespace }, named, { headers, body });
-        const answer = await (namespace === DEFAULT_NAMESPACE ? receiving : receiving.catch(hideWhatExists));
+        const guarded = namespace === DEFAULT_NAMESPACE ? receiving : receiving.catch(hideWhatExists);
+        const { reply: own, ...answer }: HookAnswer = await guarded;
+        if (own) return own.body ? sendJson(reply, own.body) : reply.headers(own.headers ?? {}).send();
         const hasStarted = answer.run && !answer.repeated && !answer.outcome;
         return sendJson(reply.code(hasStarted ? 201 : answer.outcome === "kept" ? 202 : 200), answer);
       },

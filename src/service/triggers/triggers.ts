@@ -155,7 +155,7 @@ export const fireTriggerAgain = operation(
 export const receiveHook = operation(
   {
     needs: "public",
-    summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
+    summary: "Fires a webhook trigger. The request must be signed as the trigger's scheme says",
     request: NAMED,
     answer: z.object({ run: z.string().nullable(), repeated: z.boolean(), outcome: FIRING.shape.outcome.optional() }),
   },

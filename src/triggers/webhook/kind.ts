@@ -1,22 +1,22 @@
-import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
-import { about, matching, settings } from "../../expressions/shapes.ts";
+import { about, oneOf, settings } from "../../expressions/shapes.ts";
 import type { TriggerKind } from "../kind.ts";
+import { hookAddress, SCHEME_NAMES, SECRET_NAME, type Webhook } from "./settings.ts";
 
-export const webhook: TriggerKind<{ secret: string }> = {
+export const webhook: TriggerKind<Webhook> = {
   shape: () =>
     about(
       "Fired by a signed POST to /v1/hooks/FLOW/TRIGGER.",
-      settings({
-        secret: about(
-          "The name of the secret that signs it.",
-          matching(/^[A-Za-z]\w*$/, "a secret's name, such as github, and never the secret itself"),
-        ),
-      }),
+      settings(
+        { secret: about("The name of the secret that signs it.", SECRET_NAME) },
+        { scheme: about("How the sender shows that it has the secret. Default: github.", oneOf(...SCHEME_NAMES)) },
+      ),
     ),
-  read: (setting) => ({ secret: setting.main("secret").text }),
+  read(setting) {
+    const scheme = SCHEME_NAMES.find((name) => name !== "github" && name === setting.get("scheme")?.text);
+    return { secret: setting.main("secret").text, ...(scheme && { scheme }) };
+  },
   facts: ["body", "headers", "delivery"],
-  describe: (_settings, flow, trigger, namespace = DEFAULT_NAMESPACE) =>
-    `POST /v1/hooks/${namespace === DEFAULT_NAMESPACE ? "" : `${namespace}/`}${flow}/${trigger}`,
+  describe: ({ scheme }, ...place) => hookAddress(...place) + (scheme ? ` (${scheme})` : ""),
   requires: ({ secret }) => ({ secret }),
-  receive: async ({ secret }, ...rest) => (await import("./receive.ts")).receive(secret, ...rest),
+  receive: async (...given) => (await import("./receive.ts")).receive(...given),
 };

@@ -1,41 +1,62 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Firing } from "../../store/firing.ts";
 import { headerText } from "../../tasks/http/content.ts";
-import { type Fire, type HookAnswer, type HookRequest, LACKS_SECRET, type Server } from "../kind.ts";
+import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
 import { readHookBody } from "./body.ts";
+import { demandSecret } from "./proof.ts";
+import { bearer } from "./schemes/bearer.ts";
+import { github } from "./schemes/github.ts";
+import { gitlab } from "./schemes/gitlab.ts";
+import type { Scheme } from "./schemes/scheme.ts";
+import { slack } from "./schemes/slack.ts";
+import { standard } from "./schemes/standard.ts";
+import { stripe } from "./schemes/stripe.ts";
+import type { Webhook } from "./settings.ts";
 
-const SIGNATURE = "x-hub-signature-256";
-const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
+const SCHEMES: Record<Required<Webhook>["scheme"], Scheme> = { github, gitlab, stripe, slack, standard, bearer };
 const MAX_DELIVERY_LENGTH = 200;
 const CREDENTIAL = /auth|cookie|credential|jwt|key|passw|secret|session|signature|token/;
 
 export async function receive(
-  secret: string,
-  { headers, body: sent }: HookRequest,
+  settings: Webhook,
+  request: HookRequest,
   fire: Fire<never>,
   server: Server,
 ): Promise<HookAnswer> {
-  checkSignature(server.secret(secret), String(headers[SIGNATURE] ?? ""), sent);
-  const id = DELIVERY_IDS.map((name) => headers[name]?.toString()).find(Boolean);
-  if (id && id.length > MAX_DELIVERY_LENGTH)
-    throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
-  if (headers["x-github-event"] === "ping") {
-    await fire({ id, refusal: new Refusal("conflict", "It is GitHub's ping, which only tests the webhook") });
-    return { run: null, repeated: false };
+  const [scheme, secret] = [SCHEMES[settings.scheme ?? "github"], () => demandSecret(server, settings.secret)];
+  scheme.verify(request, secret, server.clock.now());
+
+  async function take(read: Json | Refusal): Promise<HookAnswer> {
+    const body = read instanceof Refusal ? undefined : read;
+    const delivery = scheme.deliveryOf(request, body);
+    if (delivery && delivery.length > MAX_DELIVERY_LENGTH)
+      throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
+    const handshake = scheme.handshakeOf?.(request, body, secret());
+    if (handshake) {
+      const refusal = new Refusal("conflict", `It is ${handshake.name}, which only tests the webhook`);
+      await fire({ subject: delivery, refusal });
+      return { run: null, repeated: false, reply: handshake.reply };
+    }
+    const id = scheme.repeatIdOf?.(request, delivery) ?? delivery;
+    const event =
+      read instanceof Refusal
+        ? { refusal: read }
+        : { facts: { body: read, headers: shownHeaders(request), delivery: delivery ?? null } };
+    const firing = await fire({ id, subject: delivery, ...event });
+    return { ...answerTo(firing as Firing), reply: scheme.replyTo?.(request) };
   }
-  const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
-  const texts = Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))]));
-  const firing = await BODY_BUDGET.hold(
-    (admit) =>
-      readHookBody(sent, headers, server.limits, admit).catch(async (refusal: Refusal) => {
-        await fire({ id, refusal });
-        throw refusal;
-      }),
-    (body) => fire({ id, facts: { body, headers: texts, delivery: id ?? null } }),
+
+  return BODY_BUDGET.hold(
+    (admit) => readHookBody(request.body, request.headers, server.limits, admit).catch((refusal: Refusal) => refusal),
+    take,
   );
-  return answerTo(firing as Firing);
+}
+
+function shownHeaders({ headers }: HookRequest): JsonObject {
+  const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
+  return Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))]));
 }
 
 function answerTo({ outcome, by, run, reason }: Firing): HookAnswer {
@@ -44,16 +65,4 @@ function answerTo({ outcome, by, run, reason }: Firing): HookAnswer {
   if (outcome !== "skipped" || (by && by !== "repeat")) return { run: run ?? null, repeated: false, outcome };
   if (!run && !by) throw new Refusal("conflict", String(reason));
   return { run: run ?? null, repeated: true };
-}
-
-function checkSignature(secret: string | undefined, header: string, body: Buffer): void {
-  const [, digest] = /^sha256=([\da-f]{64})$/i.exec(header) ?? [];
-  if (!digest) throw new Refusal("unauthorized", "The request is not signed. Send X-Hub-Signature-256: sha256=HEX.");
-
-  if (!secret) throw new Refusal("unavailable", LACKS_SECRET);
-  if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
-    throw new Refusal(
-      "unauthorized",
-      "The signature is wrong: it is not the HMAC-SHA256 of this body, as it was sent, with the secret.",
-    );
 }
