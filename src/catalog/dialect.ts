@@ -5,6 +5,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Change } from "../runtime/change.ts";
 import type { Compiler } from "../runtime/definitions.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
+import type { HeldFiles } from "../store/kept-events.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
 
@@ -73,6 +74,8 @@ export interface Occasion extends Pick<Launch, "once"> {
   dueAt?: number;
   facts: JsonObject;
   ancestry?: Ancestry;
+  /** Its run may read them. */
+  files?: HeldFiles;
   /** Completes "It was started", where the trigger alone does not say how. */
   cause?: string;
 }

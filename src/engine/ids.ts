@@ -16,6 +16,15 @@ export function runId(nowMs: number, random: string): string {
   return `${time.slice(0, 8)}-${time.slice(8)}-7000-8000-${random}`;
 }
 
+/** As `runId`, but the ids of one millisecond rise, since the first three random digits count them. */
+export function risingRunIds(): typeof runId {
+  let [lastMs, count] = [0, 0];
+  return (nowMs, random) => {
+    [lastMs, count] = [nowMs, nowMs === lastMs ? Math.min(count + 1, 0xfff) : 0];
+    return runId(nowMs, hex(count, 3) + random.slice(3));
+  };
+}
+
 export function attemptId(run: string, seq: number): string {
   return `${run.slice(0, 15)}${hex(seq >> 12, 3)}-8${hex(seq & 0xfff, 3)}${run.slice(23)}`;
 }

@@ -91,10 +91,10 @@ export class FlowTriggers {
     const launch = await this.flows
       .launchLatest(row.owner, { trigger: row.name, fired })
       .catch((error: unknown) => Promise.reject(maskedError(error, ancestry?.masks)));
-    const own = { ...launch, extra: { ...launch.extra, fired }, once };
+    const own = { ...launch, extra: { ...launch.extra, fired }, once, passed: passedIn(occasion) };
     if (!ancestry) return own;
     const { depth, masks, lineage } = ancestry;
-    return { ...own, depth: depth + 1, masks, lineage, passed: passedIn(occasion) };
+    return { ...own, depth: depth + 1, masks, lineage };
   }
 
   /** Has a graph's runs tell of their start and their end, if some trigger may be waiting for that by then. */
@@ -196,8 +196,9 @@ function linkOf({ owner, name }: Row): string {
   return `${owner}.${name}`;
 }
 
-/** The files that the followed runs name in their outputs. */
-function passedIn({ ancestry, facts }: Occasion): Passed[] {
+/** The event's own files, or those that the followed runs name in their outputs. */
+function passedIn({ ancestry, facts, files }: Occasion): Passed[] {
+  if (files) return [{ from: { caller: files.holder, reads: false }, hashes: files.hashes }];
   const runs = (ancestry ? Object.values(facts.runs ?? [facts.run]) : []) as Ending["run"][];
   return runs.flatMap(({ id, output }) => passedBy({ run: id }, output) ?? []);
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { runId } from "../engine/ids.ts";
+import { risingRunIds, runId } from "../engine/ids.ts";
 import { hasEnded, type Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { footprint, type Limits } from "../expressions/limits.ts";
@@ -96,6 +96,8 @@ export class Runtime {
   readonly cluster: Cluster;
   /** When all lines were last looked at, and the last outage by then. */
   private linesSeen: { atMs: number; outageAt: number } | undefined;
+  /** Lines and lists of runs go by id, and a trigger may start many in order within a millisecond. */
+  private readonly risingId = risingRunIds();
   /** Set in a namespace's view. */
   private readonly namespace?: string;
   /** An object, so that a change through any view shows in all. */
@@ -275,7 +277,8 @@ export class Runtime {
 
   /** Starts a run, and resolves with the view of it as committed. */
   start<T>(launch: Launch, by: string, view: (run: RunSnapshot) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
-    const id = runId(this.clock.now(), this.uuid().slice(-12));
+    const [nowMs, random] = [this.clock.now(), this.uuid().slice(-12)];
+    const id = triggerUpdate ? this.risingId(nowMs, random) : runId(nowMs, random);
     const own = this.namespace === undefined ? launch : { ...launch, namespace: this.namespace };
     return startRun(this.committer, this.definitions, { id, launch: own, by, view, triggerUpdate });
   }
@@ -287,6 +290,7 @@ export class Runtime {
       run: "",
       namespace,
       trigger,
+      limit: triggerUpdate.limits,
       apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate, namespace)) as Row,
     });
   }
@@ -378,6 +382,7 @@ export class Runtime {
         isUrgent,
         mayGoApart,
         trigger: triggerUpdate?.trigger,
+        limit: triggerUpdate?.limits,
         apply(batch) {
           if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);

@@ -1,3 +1,5 @@
+import type { Content } from "./blobs/content.ts";
+import { releaseUploads } from "./blobs/users.ts";
 import type { Connection, SqlParameter, Table } from "./database.ts";
 import type { Firing } from "./firing.ts";
 import { decode, encode } from "./rows.ts";
@@ -17,9 +19,15 @@ const ROWS_PER_SWEEP = 200;
 export const WAITING = ["matching", "debouncing", "early"] as const;
 /** These may be of use again: a run that waits for no other flow, and an event that reached no run. They make room for others. */
 export const SPARE = ["matched", "missed"] as const;
-const NOT_WAITING = [...SPARE, "seen"];
-/** `seen` is only an event's id. What does not wait is deleted when it is due. */
-export type Stage = (typeof WAITING)[number] | (typeof SPARE)[number] | "seen";
+/** What does not wait is deleted when it is due. */
+export type Stage = (typeof WAITING)[number] | (typeof SPARE)[number];
+/** A missed event that is kept until it is fired again or discarded is due at this time. */
+export const NEVER = Date.UTC(9999, 0);
+
+/** A missed event is found by the number of its entry, written so that the keys are in the order of the numbers. */
+export function missedKey(n: number): string {
+  return String(n).padStart(16, "0");
+}
 
 /** An event that a trigger keeps, apart from its body. */
 export interface KeptEvent {
@@ -40,8 +48,9 @@ export interface KeptEvent {
     ended?: { flow: string; run: string; endedAt: number };
     /** For an early signal. */
     expiresAt?: number;
-    /** What an id has started or signaled. */
-    run?: string;
+    files?: HeldFiles;
+    /** The one of those that has what could not be read. */
+    unread?: Content;
     /** For one that was missed, its entry, which the record may have dropped by now. */
     firing?: Firing;
   };
@@ -57,6 +66,8 @@ export interface EventChanges {
   put: (KeptEvent & { body: string; runs: string[] })[];
   drop: KeptEvent[];
 }
+
+type Placed = Pick<KeptEvent, "info"> & { place: SqlParameter[]; runs: string };
 
 /** It knows no namespaces, so give it only the id of a trigger that a view has shown. */
 export class KeptEvents {
@@ -85,6 +96,20 @@ export class KeptEvents {
     return this.select("ORDER BY due_at DESC LIMIT ?", trigger, stage, limit);
   }
 
+  /** The missed events whose entries come after one number, from the oldest on. */
+  missedAfter(trigger: string, n: number, limit: number): Promise<KeptEvent[]> {
+    return this.select("AND event_key > ? ORDER BY event_key LIMIT ?", trigger, "missed", missedKey(n), limit);
+  }
+
+  /** From the newest on. */
+  lastMissed(trigger: string, limit: number): Promise<KeptEvent[]> {
+    return this.select("ORDER BY event_key DESC LIMIT ?", trigger, "missed", limit);
+  }
+
+  async hasLasting(trigger: string): Promise<boolean> {
+    return (await this.select("AND due_at >= ? LIMIT 1", trigger, "missed", NEVER)).length > 0;
+  }
+
   async body(trigger: string, { stage, key, n }: KeptEvent): Promise<string | undefined> {
     const sql = `SELECT body FROM trigger_events WHERE ${ONE}`;
     return (await this.sql.query<{ body: string }>(sql, trigger, stage, key, n))[0]?.body;
@@ -105,7 +130,7 @@ export class KeptEvents {
 
   /** The caller holds the trigger's row. */
   async write(trigger: string, { put, drop }: EventChanges): Promise<void> {
-    for (const { stage, key, n } of drop) await this.delete(trigger, stage, key, n);
+    for (const { stage, key, n, info } of drop) await this.delete({ place: [trigger, stage, key, n], info });
     const rows = put.map(({ stage, key, n, dueAt, bytes, runs, info, body }) => [
       ...[trigger, stage, key, n, dueAt, bytes],
       ...[runs.join(" ") || null, encode("event", info), body],
@@ -114,42 +139,53 @@ export class KeptEvents {
   }
 
   async hasLapsed(nowMs: number): Promise<boolean> {
-    return (await this.places(LAPSED, NOT_WAITING, nowMs, 1)).length > 0;
+    return (await this.places(LAPSED, SPARE, nowMs, 1)).length > 0;
   }
 
   /** Deletes some that have had their time. */
   async sweep(nowMs: number): Promise<void> {
-    for (const { place } of await this.places(LAPSED, NOT_WAITING, nowMs, ROWS_PER_SWEEP)) await this.delete(...place);
+    for (const row of await this.places(LAPSED, SPARE, nowMs, ROWS_PER_SWEEP)) await this.delete(row);
   }
 
   /** Deletes some of a trigger's. Gives whether there were any. */
   async deleteSome(trigger: string): Promise<boolean> {
     const rows = await this.places("trigger_id = ? LIMIT ?", trigger, ROWS_PER_SWEEP);
-    for (const { place } of rows) await this.delete(...place);
+    for (const row of rows) await this.delete(row);
     return rows.length > 0;
   }
 
   /** Deletes what holds the data of these runs. */
   async erase(erased: string[]): Promise<void> {
-    for (const { place, runs } of await this.places("stage IN (?) AND runs IS NOT NULL", [...WAITING, ...SPARE]))
-      if (erased.some((id) => runs.includes(id))) await this.delete(...place);
+    for (const row of await this.places("stage IN (?) AND runs IS NOT NULL", [...WAITING, ...SPARE]))
+      if (erased.some((id) => row.runs.includes(id))) await this.delete(row);
   }
 
-  private delete(...place: SqlParameter[]): Promise<void> {
-    return this.sql.execute(`DELETE FROM trigger_events WHERE ${ONE}`, ...place);
+  /** For triggers whose events are about to be deleted all at once. */
+  async releaseFilesOf(triggers: string[]): Promise<void> {
+    for (const { info } of await this.places(`trigger_id IN (?) AND info LIKE '%"holder":%'`, triggers))
+      if (info.files) await releaseUploads(this.sql, info.files.holder);
   }
 
-  private async places(where: string, ...values: SqlParameter[]): Promise<{ place: SqlParameter[]; runs: string }[]> {
-    type Row = { trigger_id: string; stage: string; event_key: string; n: number; runs: string | null };
-    const sql = `SELECT trigger_id, stage, event_key, n, runs FROM trigger_events WHERE ${where}`;
+  private async delete({ place, info }: Omit<Placed, "runs">): Promise<void> {
+    await this.sql.execute(`DELETE FROM trigger_events WHERE ${ONE}`, ...place);
+    if (info.files) await releaseUploads(this.sql, info.files.holder);
+  }
+
+  private async places(where: string, ...values: SqlParameter[]): Promise<Placed[]> {
+    type Row = { trigger_id: string; stage: string; event_key: string; n: number; runs: string | null; info: string };
+    const sql = `SELECT trigger_id, stage, event_key, n, runs, info FROM trigger_events WHERE ${where}`;
     const rows = await this.sql.query<Row>(sql, ...values);
-    return rows.map((row) => ({ place: [row.trigger_id, row.stage, row.event_key, row.n], runs: row.runs ?? "" }));
+    return rows.map((row) => ({
+      place: [row.trigger_id, row.stage, row.event_key, row.n],
+      runs: row.runs ?? "",
+      info: decode("event", row.info),
+    }));
   }
 
-  private async select(rest: string, trigger: string, stage: Stage, value: SqlParameter): Promise<KeptEvent[]> {
+  private async select(rest: string, trigger: string, stage: Stage, ...values: SqlParameter[]): Promise<KeptEvent[]> {
     type Row = { event_key: string; n: number; due_at: number; bytes: number; info: string };
     const sql = `SELECT event_key, n, due_at, bytes, info FROM trigger_events WHERE trigger_id = ? AND stage = ? ${rest}`;
-    return (await this.sql.query<Row>(sql, trigger, stage, value)).map(({ event_key, n, due_at, bytes, info }) => {
+    return (await this.sql.query<Row>(sql, trigger, stage, ...values)).map(({ event_key, n, due_at, bytes, info }) => {
       return { stage, key: event_key, n, dueAt: due_at, bytes, info: decode("event", info) };
     });
   }

@@ -210,7 +210,7 @@ export class Purge {
     return this.deleteAny("audit", "id", await next("audit", RUNS_PER_STEP));
   }
 
-  /** Its record is bounded, but its marks and its events' ids are not. */
+  /** Its record is bounded, but its marks and its events are not. */
   private async deleteTrigger(id: string): Promise<void> {
     if (await this.transaction.triggers.events.deleteSome(id)) return;
     const from = "(SELECT name AS id FROM trigger_marks WHERE trigger_id = ? ORDER BY name LIMIT ?) m ORDER BY id";

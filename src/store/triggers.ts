@@ -1,6 +1,8 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
-import type { RunStatus } from "../engine/run.ts";
+import { GOING, type RunStatus } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
 import type { AuditEntry } from "./audit.ts";
+import { BlobUsers } from "./blobs/users.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
 import type { Firing } from "./firing.ts";
 import { type EventChanges, KEPT_EVENTS, KeptEvents } from "./kept-events.ts";
@@ -23,6 +25,8 @@ const MARKS: Table = {
   columns: ["mark", "missing_since", "long_name"],
 };
 const PARTS = [FIRINGS, MARKS, KEPT_EVENTS];
+/** An event that is due may wait for a server that is down, or for room to run. */
+const FILES_GRACE_MS = 90 * 86_400_000;
 export const MARKS_PER_PAGE = 200;
 
 /** What the store needs to know of a trigger. It keeps the other members as they are. */
@@ -49,17 +53,31 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
   /** The numbers of entries that the new ones take the place of. */
   retracted?: number[];
   events?: EventChanges;
+  /** The new states of some of the update's `limits`. */
+  limits?: [name: string, state: Json][];
   auditEntry?: AuditEntry;
+}
+
+/** What a change to a trigger may know of its transaction. */
+export interface TriggerBatch {
+  limit(name: string): Json;
+  /** Whether this change is a part of it. */
+  has(change: TriggerChange): boolean;
 }
 
 /** A change to a trigger, which commits along with the start of its run, if it has one. */
 export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
   trigger: string;
+  /** The full names of the limits that it reads or changes. */
+  limits?: string[];
   /** Is given the row under its lock. It may throw, and then nothing starts. */
-  decide(row: Row | undefined, run: string | undefined): TriggerChange<Row>;
+  decide(row: Row | undefined, run: string | undefined, batch: TriggerBatch): TriggerChange<Row>;
 }
 
-export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
+export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">> & {
+  kinds?: string[];
+  hasOrigin?: true;
+};
 /** `ownerKey` is the owner as its column has it, which is how `earliest` takes those to leave out. */
 type Wake = { id: string; namespace: string; ownerKey: string; wakeAt: number };
 type KeyHolder = { id: string; status: RunStatus };
@@ -100,7 +118,7 @@ export class TriggerReader {
     return rows.map(({ id, namespace, owner, wake_at }) => ({ id, namespace, ownerKey: owner, wakeAt: wake_at }));
   }
 
-  async list<Row extends TriggerRow>({ id, dialect, owner, kind }: TriggerFilter): Promise<Row[]> {
+  async list<Row extends TriggerRow>({ id, dialect, owner, kind, kinds, hasOrigin }: TriggerFilter): Promise<Row[]> {
     const [where, values] = whereGiven({
       "id = ?": id && nameKey(id),
       "dialect = ?": dialect,
@@ -108,6 +126,8 @@ export class TriggerReader {
       // An owner's key says as much, and has the better index.
       "namespace = ?": owner ? undefined : this.namespace,
       "kind = ?": kind,
+      "kind IN (?)": kinds,
+      "data LIKE ?": hasOrigin && '%"origin":%',
       "kind <> ?": kind === undefined ? ABSENT : undefined,
     });
     const rows = await this.sql.query<{ data: string }>(
@@ -138,6 +158,15 @@ export class TriggerReader {
       limit,
     );
     return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>("firing", row.entry) }));
+  }
+
+  /** Some of a flow's runs that are going, and that triggers with these names have started. Ask a namespace's view. */
+  async goingRuns(flow: string, names: string[], limit: number): Promise<string[]> {
+    const patterns = names.map((name) => `%"startedBy":${JSON.stringify(`trigger ${name}`).replace(/[!%_]/g, "!$&")}%`);
+    const sql = `SELECT id FROM runs WHERE namespace = ? AND flow = ? AND status IN (?)
+      AND (${names.map(() => "head LIKE ? ESCAPE '!'").join(" OR ")}) LIMIT ?`;
+    const values = [this.namespace ?? DEFAULT_NAMESPACE, nameKey(flow), GOING, ...patterns, limit];
+    return (await this.sql.query<{ id: string }>(sql, ...values)).map(({ id }) => id);
   }
 
   /** The runs that hold these start keys, by the names of the keys' limits. */
@@ -225,10 +254,20 @@ export class TriggerWriter extends TriggerReader {
     for (const { row, retracted = [], events } of changes) {
       for (const n of retracted)
         await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n = ?", row.id, n);
-      if (events) await this.events.write(row.id, events);
+      if (events) await this.writeEvents(row, events);
     }
     for (const { id, recorded } of rows.filter((row) => row.recorded > RECORD_LENGTH))
       await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n <= ?", id, recorded - RECORD_LENGTH);
+  }
+
+  /** The caller holds the trigger's row. */
+  async writeEvents({ id, namespace = DEFAULT_NAMESPACE }: TriggerRow, events: EventChanges): Promise<void> {
+    await this.events.write(id, events);
+    for (const { info, dueAt } of events.put) {
+      if (!info.files) continue;
+      const user = { namespace, caller: info.files.holder, untilMs: dueAt + FILES_GRACE_MS };
+      await new BlobUsers(this.sql, this.isShared).hold(user, info.files.hashes);
+    }
   }
 
   /** Notes whether a mark's file is there, and deletes the mark if it has been missing since before then. */
@@ -287,6 +326,7 @@ export class TriggerWriter extends TriggerReader {
 
   async delete(ids: string[]): Promise<void> {
     await this.sql.execute("DELETE FROM triggers WHERE id IN (?)", ids);
+    await this.events.releaseFilesOf(ids);
     for (const { name } of PARTS) await this.sql.execute(`DELETE FROM ${name} WHERE trigger_id IN (?)`, ids);
   }
 }

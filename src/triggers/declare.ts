@@ -1,13 +1,13 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { groupBy } from "../expressions/group-by.ts";
-import type { JsonObject } from "../expressions/json.ts";
+import { type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { unlessDefault } from "../store/full-names.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { ABSENT } from "../store/triggers.ts";
 import { settle } from "./schedule/settle.ts";
-import { identityOf, kindOf } from "./table.ts";
-import { changeOf, type Declaration, settingsOf, type Trigger, triggerId } from "./trigger.ts";
+import { identityOf, KINDS, kindOf } from "./table.ts";
+import { changeOf, type Declaration, originOf, settingsOf, type Trigger, triggerId } from "./trigger.ts";
 
 /** A trigger that does not exist yet has no row to lock. */
 const DECLARING = "declaring triggers";
@@ -44,11 +44,12 @@ export async function declareTriggers(
   const earlier = formerly === owner ? before : await lock(await triggers.idsOf(dialect, formerly));
   const forerunners = predecessors(earlier, declarations, takesOver);
   const moves = new Map<string, string>();
+  const takenOrigins = await originsOfRenamed(transaction, added.length > 0 ? declarations : []);
   const changes = declarations.map((declaration) => {
     const { name, kind, schedule, rules } = declaration;
     const id = triggerId(namespace, dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
-    const fresh = {
+    const fresh: Trigger = {
       id,
       namespace,
       dialect,
@@ -60,10 +61,15 @@ export async function declareTriggers(
       recorded: 0,
       waiting: [],
     };
+    // A trigger that once had this name has taken its ids and its place in a broker along.
+    if (takenOrigins.has(originOf(fresh))) fresh.origin = `${originOf(fresh)}/${nowMs}`;
     const [own, former] = [stored.get(id), forerunners.get(name)];
-    const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
+    const isRenamed = formerly === owner && !own && kindOf(declaration)?.keepsFailures;
+    const moved = isRenamed || (takesOver && (!own || own.kind === ABSENT)) ? former : undefined;
     if (moved) moves.set(moved.id, id);
-    const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
+    const old: Trigger = moved
+      ? { ...moved, id, owner, name, version: nowMs, origin: originOf(moved), formerName: moved.name }
+      : (own ?? fresh);
     const enabled = declaration.enabled ?? (old.enabled && former?.enabled !== false);
     const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration));
     const extra = (replaced as JsonObject | undefined) ?? declaration.extra;
@@ -75,6 +81,15 @@ export async function declareTriggers(
     changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
   else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));
   if (changes.length > 0) await triggers.write(changes);
+}
+
+/** Among the triggers of these kinds, as far as they make use of an origin. */
+async function originsOfRenamed({ triggers }: Transaction, declarations: Declaration[]): Promise<Set<string>> {
+  const origins = new Set<string>();
+  for (const kind of new Set(declarations.map(({ kind }) => kind)))
+    if (KINDS[kind]?.keepsFailures || KINDS[kind]?.receive)
+      for (const row of await triggers.list<Trigger>({ kind, hasOrigin: true })) origins.add(originOf(row));
+  return origins;
 }
 
 /**
@@ -99,17 +114,20 @@ function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boo
     }
   };
   pair(({ name }) => name);
+  pair((trigger) => stringifyJson([identityOf(trigger), trigger.rules]));
   pair(identityOf);
   if (isLoose) pair(({ kind }) => kind, true);
   return found;
 }
 
-/** Deletes the triggers that have stayed away, with their records, marks and events. */
+/** Deletes the triggers that have stayed away, with their records and marks. One that keeps failed events waits for them. */
 export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
   const overdue = (rows: Trigger[]): Trigger[] => rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS);
   for (const { id, namespace = DEFAULT_NAMESPACE } of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))
     await store.in(namespace).transaction(async (transaction) => {
       await transaction.lockLimits([DECLARING]);
-      if (overdue(await transaction.triggers.lock<Trigger>([id])).length > 0) await transaction.triggers.delete([id]);
+      const { triggers } = transaction;
+      const [row] = overdue(await triggers.lock<Trigger>([id]));
+      if (row && !(await triggers.events.hasLasting(id))) await triggers.delete([id]);
     });
 }

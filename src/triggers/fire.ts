@@ -4,7 +4,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import { KeyInUse } from "../runtime/run-keys.ts";
 import { KeyTaken } from "../runtime/start-keys.ts";
 import type { Firing } from "../store/firing.ts";
-import type { TriggerChange } from "../store/triggers.ts";
+import type { TriggerBatch, TriggerChange } from "../store/triggers.ts";
 import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";
 
@@ -35,7 +35,8 @@ interface Shot extends Pick<Firing, "dueAt" | "subject" | "key"> {
   /** Throws a Refusal to start nothing. A conflict is recorded as a skip, and any other as a failure. */
   launch(): Promise<Launch>;
   /** Is given the row under its lock, and what came of the firing. */
-  change(row: Trigger | undefined, firing: Firing): TriggerChange<Trigger>;
+  change(row: Trigger | undefined, firing: Firing, batch: TriggerBatch): TriggerChange<Trigger>;
+  limits?: string[];
   /** May commit the skip in its own way, if a run that is going has the flow's key. */
   ifKeyInUse?(skip: Firing): Promise<Firing> | undefined;
 }
@@ -43,7 +44,7 @@ interface Shot extends Pick<Firing, "dueAt" | "subject" | "key"> {
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
 export async function fire(
   needs: TriggerNeeds,
-  { trigger, launch, change, ifKeyInUse, ...about }: Shot,
+  { trigger, launch, change, limits, ifKeyInUse, ...about }: Shot,
 ): Promise<Firing> {
   const { runs } = needs.in(trigger.namespace);
   const facts = { at: needs.clock.now(), ...about };
@@ -54,7 +55,8 @@ export async function fire(
     const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
     return await runs.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
       trigger: trigger.id,
-      decide: (row: Trigger | undefined, run) => change(row, started(run)),
+      limits,
+      decide: (row: Trigger | undefined, run, batch) => change(row, started(run), batch),
     });
   } catch (error) {
     if (!(error instanceof Refusal) || error instanceof Overtaken) throw error;
@@ -65,7 +67,11 @@ export async function fire(
         : { ...facts, outcome, reason: error.message, ...(error instanceof KeyInUse && { run: error.run }) };
     const kept = error instanceof KeyInUse && ifKeyInUse?.(firing);
     if (kept) return kept;
-    await runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
+    await runs.changeTrigger<Trigger>({
+      trigger: trigger.id,
+      limits,
+      decide: (row, _run, batch) => change(row, firing, batch),
+    });
     return firing;
   }
 }

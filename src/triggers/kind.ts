@@ -10,6 +10,7 @@ import type { Bytes, Content } from "../store/blobs/content.ts";
 import type { Firing } from "../store/firing.ts";
 import type { HeldFiles } from "../store/kept-events.ts";
 import type { Guard } from "../tasks/guard.ts";
+import type { Place } from "./events/order.ts";
 
 /** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
 export interface TriggerKind<Settings extends object = object, Position = Json> {
@@ -34,6 +35,8 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   keepsFailures?: boolean;
   /** Reads the `unread` bytes of an event that is fired again, since a limit may have been raised. Throws a Refusal. */
   reread?(bytes: Buffer, facts: JsonObject, server: Server): Promise<Pick<TriggerEvent, "facts" | "files">>;
+  /** How many runs that it has started may be going. Its source must ask for `room`. */
+  maxRunning?(settings: Settings): number | undefined;
   source?: Source<Settings, Position>;
   /** Answers a POST to `/v1/hooks/FLOW/TRIGGER`. No key is asked for, so it must check the sender itself. */
   receive?(settings: Settings, request: HookRequest, fire: Fire<never>, server: Server): Promise<HookAnswer>;
@@ -77,8 +80,18 @@ export interface Source<Settings, Position> {
     from: Position | undefined,
     fire: Fire<Position>,
     signal: AbortSignal,
-    server: Server & { showProblem(problem: string | undefined): void; guard(): Promise<Guard | undefined> },
+    server: SourceServer,
   ): Promise<void>;
+}
+
+export interface SourceServer extends Server {
+  /** Names the trigger among all of the store's. A rename does not change it. */
+  origin: string;
+  /** Give it nothing once a connection is made, so that the last error is shown no longer. */
+  showProblem(problem: string | undefined): void;
+  guard(): Promise<Guard | undefined>;
+  /** Waits until `maxRunning` allows a run, and gives how many it allows. */
+  room(signal: AbortSignal): Promise<number>;
 }
 
 export interface Server {
@@ -103,6 +116,10 @@ export interface TriggerEvent<Position = Json> {
   subject?: string;
   /** An event with the id of one from the last seven days is recorded as a repeat, whatever became of that one's run. */
   id?: string;
+  /** Shown in the record. */
+  key?: string;
+  /** For an event that must not reach a run before certain others, and is fired without waiting for them. */
+  place?: Place;
   files?: EventFiles;
   /** With a `refusal`: the one of its `files` that has what could not be read. People can fetch it from the record. */
   unread?: Content;

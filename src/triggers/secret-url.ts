@@ -1,6 +1,9 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: it describes the syntax
 // A trigger's URL is written out, or has `${{ secrets.NAME }}` for all of it or a part. It is stored as it was written.
 import { SECRET_NAME } from "../access/secrets.ts";
 import { TEMPLATE_START } from "../expressions/template.ts";
+import { type BrokerUrl, brokerUrlRefusal, readBrokerUrl } from "../tasks/brokers/url.ts";
+import type { Guard } from "../tasks/guard.ts";
 import type { Server, Setting } from "./kind.ts";
 
 const SECRET = /\$\{\{\s*secrets(?:\.([\w-]+)|\[\s*["']([\w-]+)["']\s*\])\s*\}\}/g;
@@ -26,6 +29,20 @@ export function secretsIn(written: string): string[] {
 export function knownPartOf(written: string): string | undefined {
   const rest = written.replace(CREDENTIALS, "");
   return rest.includes(TEMPLATE_START) ? undefined : rest;
+}
+
+/** Which options a URL may have is for its client to say. Throws if it is no URL with a host. */
+export function partsOf(url: string): BrokerUrl {
+  return readBrokerUrl(url, { port: 1, options: [...new URLSearchParams(/\?.*/s.exec(url)?.[0]).keys()] });
+}
+
+/** Why a guarded namespace may not use it, as far as its text tells. */
+export function writtenUrlRefusal(written: string, guard: Guard): string | undefined {
+  try {
+    return brokerUrlRefusal(partsOf(knownPartOf(written) ?? ""), guard);
+  } catch {
+    return undefined;
+  }
 }
 
 /** For people. It has no user, password or query. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { guardOf } from "../catalog/guarded.ts";
+import { mayUseServer } from "../catalog/namespaces.ts";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
@@ -8,10 +9,11 @@ import { pause } from "../runtime/clock.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { fireEvent } from "./events/arrival.ts";
 import { Overtaken } from "./fire.ts";
-import type { Fire, Source } from "./kind.ts";
+import type { Fire, Source, SourceServer } from "./kind.ts";
 import { serverOf, type TriggerNeeds } from "./needs.ts";
+import { Running } from "./running.ts";
 import { identityOf, KINDS, kindOf } from "./table.ts";
-import { changeOf, settingsOf, type Trigger } from "./trigger.ts";
+import { changeOf, originOf, settingsOf, type Trigger } from "./trigger.ts";
 
 const LOOK_MS = 1000;
 const LEASE_MS = 10_000;
@@ -22,8 +24,11 @@ interface Watch {
   /** The kind and settings that it was started with. */
   declared: string | undefined;
   stop: AbortController;
-  /** The values that its source was given. */
-  secrets: Set<string>;
+  /** By name, what its source was given. */
+  secrets: Map<string, string | undefined>;
+  /** Whether its source was given a guard, once it has asked. */
+  isGuarded?: boolean;
+  running: Running;
   cancelExpiry?(): void;
   isOver?: boolean;
   problem?: string;
@@ -34,7 +39,7 @@ function declaredOf(row: Trigger | undefined): string | undefined {
 }
 
 function masked(text: string, { secrets }: Watch): string {
-  return maskOf([...secrets]).text(text);
+  return maskOf([...secrets.values()].flatMap((value) => value || [])).text(text);
 }
 
 /** Keeps a source running for each enabled trigger whose kind has one. */
@@ -62,12 +67,13 @@ export class Sources {
 
   private async look(): Promise<void> {
     const rows = new Map<string, Trigger>();
-    for (const kind of Object.keys(KINDS).filter((name) => KINDS[name]?.source))
-      for (const row of await this.needs.store.triggers.list<Trigger>({ kind }))
-        if (row.enabled && kindOf(row)?.source) rows.set(row.id, row);
+    const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source);
+    for (const row of await this.needs.store.triggers.list<Trigger>({ kinds }))
+      if (row.enabled && kindOf(row)?.source) rows.set(row.id, row);
     await Promise.all([...rows.values()].map(async (row) => (await this.mayWatch(row)) || rows.delete(row.id)));
     for (const [id, watch] of this.watches) {
-      if (watch.declared !== declaredOf(rows.get(id))) watch.stop.abort();
+      const row = rows.get(id);
+      if (!row || watch.declared !== declaredOf(row) || this.isOutdated(row, watch)) watch.stop.abort();
       // Its successor waits for it, and so reads its last position.
       if (watch.isOver) this.watches.delete(id);
     }
@@ -79,8 +85,21 @@ export class Sources {
     }
   }
 
+  /** A connection must not outlast the secret or the allowance with which it was made. */
+  private isOutdated({ namespace }: Trigger, { secrets, isGuarded }: Watch): boolean {
+    const own = this.needs.in(namespace);
+    if (isGuarded !== undefined && isGuarded === mayUseServer(own.catalog)) return true;
+    try {
+      return [...secrets].some(([name, value]) => own.secrets.get(name) !== value);
+    } catch {
+      // This server cannot open it, as the source will say.
+      return true;
+    }
+  }
+
   private begin(row: Trigger): Watch {
-    const watch: Watch = { declared: declaredOf(row), stop: new AbortController(), secrets: new Set() };
+    const running = new Running(this.needs.in(row.namespace), row);
+    const watch: Watch = { declared: declaredOf(row), stop: new AbortController(), secrets: new Map(), running };
     this.watches.set(row.id, watch);
     void this.background.start(this.supervise(row, watch)).then(() => {
       watch.cancelExpiry?.();
@@ -175,15 +194,21 @@ export class Sources {
       return firing;
     };
     const own = serverOf(this.needs.in(row.namespace));
-    const server = {
+    const server: SourceServer = {
       ...own,
-      guard: () => guardOf(this.needs.in(row.namespace).catalog),
+      origin: originOf(row),
+      room: (until) => watch.running.room(until),
+      guard: async () => {
+        const guard = await guardOf(this.needs.in(row.namespace).catalog);
+        watch.isGuarded = guard !== undefined;
+        return guard;
+      },
       showProblem(problem: string | undefined): void {
         watch.problem = problem && masked(problem, watch);
       },
       secret: (name: string): string | undefined => {
         const value = own.secret(name);
-        if (value) watch.secrets.add(value);
+        watch.secrets.set(name, value);
         return value;
       },
     };

@@ -2,13 +2,14 @@ import { stringifyJson } from "../expressions/json.ts";
 import { file } from "./file/kind.ts";
 import type { TriggerKind } from "./kind.ts";
 import { manual } from "./manual/kind.ts";
+import { message } from "./message/kind.ts";
 import { schedule } from "./schedule/kind.ts";
 import { type Declaration, settingsOf } from "./trigger.ts";
 import { webhook } from "./webhook/kind.ts";
 import { workflow } from "./workflow/kind.ts";
 
 /** By the key that a flow writes. */
-export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, webhook, file };
+export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, webhook, file, message };
 
 /** Whatever has times is a schedule, such as an alert's check. A newer server may have stored a kind that this one lacks. */
 export function kindOf(trigger: Pick<Declaration, "kind" | "schedule">): TriggerKind | undefined {

@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { digestOf } from "../runtime/digest.ts";
 import type { Firing } from "../store/firing.ts";
@@ -47,6 +48,12 @@ export interface Trigger extends Declaration, TriggerRow {
   firedEarly?: Span[];
   /** Since when its owner has not declared it. Its kind is then `ABSENT`. */
   absentAt?: number;
+  /** It may keep events that reached no run. */
+  hasMissedEvents?: boolean;
+  /** Set where its present name does not give it. See `originOf`. */
+  origin?: string;
+  /** Its name before the last rename, under which runs may still be going. */
+  formerName?: string;
   /** How far its source has come in what it watched then. */
   position?: { identity: string; value: Json };
   /** Which server watches its source, where only one may. */
@@ -60,6 +67,11 @@ export function settingsOf({ schedule, extra = {} }: Declaration): object {
 
 export function triggerId(namespace: string | undefined, dialect: string, owner: string, name: string): string {
   return digestOf([dialect, fullName(namespace, owner), name]);
+}
+
+/** The name under which its events' ids are kept, and a broker knows it. It outlasts a rename. */
+export function originOf({ origin, namespace = DEFAULT_NAMESPACE, owner, name }: Trigger): string {
+  return origin ?? `${namespace}/${owner}/${name}`;
 }
 
 export function isBackfill({ why }: Waiting): boolean {

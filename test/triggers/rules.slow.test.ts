@@ -123,8 +123,8 @@ test("kept events stay in their namespace, keep secrets masked and sealed, and g
 
   const { store } = rig.needs.in("red");
   const [row] = await store.triggers.list({ owner: "f" });
-  const count = async () => (await store.triggers.events.total(row.id, ["matched", "seen"])).count;
-  expect(await count()).toBe(4);
+  const count = async () => (await store.triggers.events.total(row.id, ["matched"])).count;
+  expect(await count()).toBe(2);
   for (const flow of ["a", "b", "f"]) await red("DELETE", `/v1/flows/${flow}`);
   const deleted = await rig.request("DELETE", "/v1/namespaces/red");
   expect(deleted.status, deleted.text).toBeLessThan(300);

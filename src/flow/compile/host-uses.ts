@@ -2,6 +2,8 @@ import { TEMPLATE_START } from "../../expressions/template.ts";
 import { type Guard, HOST_USES } from "../../tasks/guard.ts";
 import { databaseRefusal } from "../../tasks/sql/guarded-url.ts";
 import { SQL_URL } from "../../tasks/sql/url.ts";
+import { writtenUrlRefusal } from "../../triggers/secret-url.ts";
+import { KINDS } from "../../triggers/table.ts";
 import type { Body, FlowGraph } from "../model.ts";
 import type { Field } from "../read/field.ts";
 
@@ -37,7 +39,10 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
   }
   checkTasks(graph);
   checkTasks(graph.cleanup);
-  for (const [, trigger] of root.get("triggers")?.pairs() ?? [])
+  for (const [, trigger] of root.get("triggers")?.pairs() ?? []) {
     if (!trigger.get("file")?.get("agent")) refuse(trigger.get("file"), "watch");
+    for (const url of Object.keys(KINDS).flatMap((kind) => trigger.get(kind)?.get("url") ?? []))
+      report(url, writtenUrlRefusal(url.text, guard));
+  }
   for (const [, alert] of root.get("alerts")?.pairs() ?? []) checkHttp(alert.get("webhook"));
 }

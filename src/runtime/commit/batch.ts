@@ -81,7 +81,7 @@ export class Batch {
     /** Whether other flows would wait while a run's rows are written. */
     private readonly delaysOthers: (head: RunHead) => boolean,
   ) {
-    this.triggers = new HeldTriggers(transaction);
+    this.triggers = new HeldTriggers(transaction, this);
   }
 
   /** Gives the work that follows its time, and its budget of bytes to write. */

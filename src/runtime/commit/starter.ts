@@ -60,7 +60,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       namespace,
       flow: launch.flow,
       bytes,
-      limit: spentKey ? [...names, spentKey] : names,
+      limit: [...names, ...(spentKey ? [spentKey] : []), ...(triggerUpdate?.limits ?? [])],
       slotOf,
       keyed: launch.key === undefined ? undefined : launch,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,

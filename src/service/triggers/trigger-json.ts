@@ -85,8 +85,7 @@ export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number)
   const { triggers } = needs.store;
   const firings = await triggers.firings([row.id], limit);
   // What can be fired again must not get lost among a busy trigger's entries, so as many of those may follow.
-  const missed = await triggers.events.last(row.id, "missed", 2 * limit);
-  missed.sort((a, b) => b.n - a.n);
+  const missed = await triggers.events.lastMissed(row.id, 2 * limit);
   const older = missed.flatMap(({ n, info }) =>
     info.firing && n < Number(firings.at(-1)?.n) ? { n, ...info.firing } : [],
   );

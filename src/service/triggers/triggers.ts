@@ -6,7 +6,7 @@ import { advice } from "../../expressions/suggest.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
 import { fireEvent } from "../../triggers/events/arrival.ts";
-import { fireAgain } from "../../triggers/events/kept.ts";
+import { fireAgain } from "../../triggers/events/missed.ts";
 import type { HookRequest } from "../../triggers/kind.ts";
 import { settle } from "../../triggers/schedule/settle.ts";
 import { kindOf } from "../../triggers/table.ts";

@@ -39,6 +39,11 @@ function ownerOf(caller: string | undefined): string {
   return caller === undefined ? "" : createHash("sha256").update(caller).digest("hex").slice(0, 32);
 }
 
+/** Lets go of all that one caller has uploaded. */
+export function releaseUploads(sql: Connection, caller: string): Promise<void> {
+  return sql.execute("UPDATE blob_users SET expires_at = 0 WHERE kind = 'upload' AND owner = ?", ownerOf(caller));
+}
+
 function heldBy(reader: BlobReader): [string, ...SqlParameter[]][] {
   if ("run" in reader)
     return [

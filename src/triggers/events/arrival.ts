@@ -1,6 +1,5 @@
 // An event passes `after` several flows, `if` and `debounce`, in that order, as far as its trigger has them.
 import { stringifyJson } from "../../expressions/json.ts";
-import { digestOf } from "../../runtime/digest.ts";
 import type { Firing } from "../../store/firing.ts";
 import { Overtaken, unchanged } from "../fire.ts";
 import type { TriggerEvent } from "../kind.ts";
@@ -9,8 +8,9 @@ import { identityOf } from "../table.ts";
 import type { Trigger } from "../trigger.ts";
 import { debounce } from "./debounce.ts";
 import { deliver } from "./delivery.ts";
-import { DISABLED, type Event, Handling } from "./handling.ts";
+import { DISABLED, type Event, Handling, shownKey } from "./handling.ts";
 import { match, matchedFlows } from "./matching.ts";
+import { limitFor, Repeat } from "./repeats.ts";
 import { TriggerFull } from "./room.ts";
 import { inTurn } from "./turns.ts";
 
@@ -28,25 +28,27 @@ export async function fireEvent(
   const { mark, position: value } = arrived;
   const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
   // Where nothing that is stored has a say, events need no turns, and many share a commit.
-  if (!mark && !keepsEvents(trigger)) {
+  if (!needsTurn(trigger, arrived)) {
     const termsOf = (row: Trigger): string => stringifyJson([row.enabled, row.rules, keepsEvents(row)]);
     const handling = new Handling(needs, trigger, (row) => {
       if (!row || !takes(row) || termsOf(row) !== termsOf(trigger)) throw new Overtaken();
       return { row: { ...row, ...moved } };
     });
+    handling.isOutOfTurn = true;
     try {
       return await handle(handling, arrived);
     } catch (error) {
       if (!(error instanceof Overtaken)) throw error;
     }
   }
+  await arrived.place?.waitForTurn();
   const taken = await inTurn(needs, trigger.id, async (seen) => {
     if (!takes(seen)) return undefined;
     if (mark && (await needs.store.triggers.mark(seen.id, mark[0])) === mark[1]) return {};
     const handling = new Handling(needs, seen, (row) => ({ row: { ...unchanged(seen, row), ...moved }, mark }));
     const firing = await handle(handling, arrived).catch(async (error: unknown) => {
       // A source shows this as its problem, and keeps offering the event.
-      if (error instanceof TriggerFull && !mark && !moved)
+      if (error instanceof TriggerFull && !mark && !moved && !handling.keepsFailures)
         await new Handling(needs, seen).record({ outcome: "failed", subject: handling.subject, reason: error.message });
       throw error;
     });
@@ -61,30 +63,48 @@ function keepsEvents(trigger: Trigger): boolean {
   return Boolean(trigger.rules?.debounce ?? trigger.rules?.signal ?? matchedFlows(trigger));
 }
 
-function handle(
-  handling: Handling,
-  { facts = {}, id, subject = id, refusal, ancestry }: TriggerEvent,
-): Promise<Firing> {
-  const { trigger } = handling;
-  const key = `${trigger.name} ${ancestry ? "after" : "for"} ${id}`;
-  handling.subject = subject;
-  return handling.orRefused(async () => {
-    if (refusal) throw refusal;
-    // That a flow has succeeded is true also while the trigger is disabled.
-    if (!trigger.enabled && !matchedFlows(trigger)) return handling.record(DISABLED);
-    // Elsewhere the start key tells a repeat, since each event has a run of its own.
-    if (id && keepsEvents(trigger)) {
-      const seen = await handling.find("seen", digestOf(id));
-      if (seen) return handling.record({ outcome: "skipped", by: "repeat", reason: "It is a repeat", ...seen.info });
-      handling.id = id;
-    }
-    const own: Event = { facts, subject, ancestry, once: id ? { key, again: "refuse" } : undefined };
-    const event = ancestry && matchedFlows(trigger) ? await match(handling, own, ancestry) : own;
-    if (!trigger.enabled) return handling.record(DISABLED);
-    if ("outcome" in event) return handling.record(event);
-    const { rules = {} } = trigger;
-    if (rules.if !== undefined && (await handling.evaluate("if", event)) === false)
-      return handling.record({ outcome: "skipped", by: "if", reason: `"if" was false: ${rules.if}` });
-    return rules.debounce ? debounce(handling, event, rules.debounce) : deliver(handling, event);
+/** A signal whose run is there changes nothing that its trigger keeps, and its place keeps it in order. */
+function needsTurn(trigger: Trigger, { mark, place }: TriggerEvent): boolean {
+  return Boolean(mark ?? trigger.rules?.debounce ?? matchedFlows(trigger) ?? (trigger.rules?.signal && !place));
+}
+
+async function handle(handling: Handling, arrived: TriggerEvent): Promise<Firing> {
+  const { needs, trigger, accept } = handling;
+  const { id, subject = id, place } = arrived;
+  const key = arrived.key && shownKey(arrived.key, arrived);
+  Object.assign(handling, { subject, key, place, limits: id ? [limitFor(trigger, id)] : undefined });
+  const firing = await take(handling, arrived, subject).catch((error: unknown) => {
+    if (!(error instanceof Repeat)) throw error;
+    const repeat = Object.assign(new Handling(needs, trigger, accept), { subject, key, place });
+    return repeat.record({ outcome: "skipped", by: "repeat", reason: error.message, run: error.run });
   });
+  place?.note(firing);
+  return firing;
+}
+
+function take(handling: Handling, arrived: TriggerEvent, subject: string | undefined): Promise<Firing> {
+  const { trigger, keepsFailures } = handling;
+  const { facts = {}, id, refusal, ancestry, unread } = arrived;
+  const files = arrived.files && { holder: arrived.files.holder, hashes: arrived.files.hashes };
+  // A sender that may try again at any time is told of the run for as long as that is stored.
+  const key = id && !keepsFailures && `${trigger.name} ${ancestry ? "after" : "for"} ${id}`;
+  const own: Event = { facts, subject, ancestry, files, once: key ? { key, again: "refuse" } : undefined };
+  const isOwed = keepsFailures && refusal?.code !== "conflict";
+  return handling.orRefused(
+    async () => {
+      if (refusal) throw refusal;
+      // That a flow has succeeded is true also while the trigger is disabled.
+      const event = ancestry && matchedFlows(trigger) ? await match(handling, own, ancestry) : own;
+      if (!trigger.enabled) return handling.record(DISABLED);
+      return "outcome" in event ? handling.record(event) : applyRules(handling, event);
+    },
+    isOwed ? { ...own, isNew: true, unread } : undefined,
+  );
+}
+
+export async function applyRules(handling: Handling, event: Event): Promise<Firing> {
+  const { rules = {} } = handling.trigger;
+  if (rules.if !== undefined && (await handling.evaluate("if", event)) === false)
+    return handling.record({ outcome: "skipped", by: "if", reason: `"if" was false: ${rules.if}` });
+  return rules.debounce ? debounce(handling, event, rules.debounce) : deliver(handling, event);
 }

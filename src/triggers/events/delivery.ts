@@ -8,7 +8,6 @@ import type { Firing } from "../../store/firing.ts";
 import type { KeptEvent } from "../../store/kept-events.ts";
 import { fire, firingDialect, launchFor, Overtaken } from "../fire.ts";
 import { kindOf } from "../table.ts";
-import type { Trigger } from "../trigger.ts";
 import { type Event, Handling, shownKey } from "./handling.ts";
 
 type Signal = Event & Required<Pick<Event, "signal">>;
@@ -42,13 +41,16 @@ export async function deliverEarly(handling: Handling, early: KeptEvent): Promis
 }
 
 function start(handling: Handling, event: Event): Promise<Firing> {
-  const { needs, trigger, subject, key, wasKept } = handling;
+  const { needs, trigger, subject, key } = handling;
+  const isOwed = handling.wasKept || handling.keepsFailures;
   return fire(needs, {
     trigger,
     subject,
     key,
     launch: () => launchFor(needs, trigger, event),
-    change: (row, firing) => handling.change(row, firing, wasKept && firing.outcome !== "started" ? event : undefined),
+    limits: handling.limits,
+    change: (row, firing, batch) =>
+      handling.change(row, batch, firing, isOwed && firing.outcome !== "started" ? event : undefined),
     // The run that has the key never sees this event. Only a sender who is answered with that run has what it asked for.
     ifKeyInUse: (skip) => (skip.run && kindOf(trigger)?.receive ? undefined : handling.record(skip, event)),
   });
@@ -72,7 +74,7 @@ async function send(handling: Handling, event: Signal, self?: KeptEvent): Promis
     return { ...change, by: `trigger ${trigger.name}` };
   };
   const firing = handling.firing({ outcome: "signaled", run });
-  const triggerUpdate = { trigger: trigger.id, decide: (row?: Trigger) => handling.change(row, firing) };
+  const triggerUpdate = handling.update(firing);
   try {
     return await needs.runs.send(run, decide, () => firing, { triggerUpdate });
   } catch (error) {

@@ -1,20 +1,31 @@
 import type { Occasion } from "../../catalog/dialect.ts";
 import { maskOf } from "../../expressions/mask.ts";
-import { digestOf } from "../../runtime/digest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { maskedError, Unopened } from "../../runtime/sealing/masks.ts";
+import type { Content } from "../../store/blobs/content.ts";
 import type { Firing } from "../../store/firing.ts";
-import { type EventChanges, type KeptEvent, type Size, type Stage, WAITING } from "../../store/kept-events.ts";
+import {
+  type EventChanges,
+  type KeptEvent,
+  missedKey,
+  NEVER,
+  type Size,
+  SPARE,
+  type Stage,
+  WAITING,
+} from "../../store/kept-events.ts";
 import { Opener, Sealer } from "../../store/sealing.ts";
-import type { TriggerChange } from "../../store/triggers.ts";
+import type { TriggerBatch, TriggerChange, TriggerUpdate } from "../../store/triggers.ts";
 import { firingDialect, Overtaken, unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import type { RuleExpression } from "../rules.ts";
+import { kindOf } from "../table.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
+import type { Place } from "./order.ts";
+import { demandUnseen, seenState } from "./repeats.ts";
 import { makeRoom, sizeAfter, TriggerFull } from "./room.ts";
 
 export const DAY_MS = 86_400_000;
-const ID_KEPT_MS = 7 * DAY_MS;
 const MISSED_KEPT_MS = 30 * DAY_MS;
 const MAX_SHOWN_KEY_LENGTH = 200;
 
@@ -23,6 +34,10 @@ export interface Event extends Occasion {
   subject?: string;
   /** Once it has been worked out: the signal that it is, and the key of its run. */
   signal?: { name: string; key: string };
+  /** It has yet to pass `if` and `debounce`. */
+  isNew?: boolean;
+  /** The one of its files from which its facts have yet to be read. */
+  unread?: Content;
 }
 
 export type Entry = Omit<Firing, "at">;
@@ -30,7 +45,7 @@ type Keeping = Pick<KeptEvent, "stage" | "key" | "dueAt"> & Partial<Pick<KeptEve
 
 export const DISABLED: Entry = { outcome: "skipped", reason: "The trigger is disabled" };
 
-export function shownKey(key: string, { ancestry }: Event): string {
+export function shownKey(key: string, { ancestry }: Pick<Event, "ancestry">): string {
   return maskOf(ancestry?.masks).text(key).slice(0, MAX_SHOWN_KEY_LENGTH);
 }
 
@@ -43,8 +58,11 @@ export class Handling {
   /** What the record calls the event, and its key. */
   subject: string | undefined;
   key: string | undefined;
-  /** The event's id, if repeats of it are to be known. */
-  id: string | undefined;
+  /** The limit that remembers the event's id, if it has one. */
+  limits: [string] | undefined;
+  place: Place | undefined;
+  /** Other events of the trigger are being handled beside this one, so what waits there is not its to change. */
+  isOutOfTurn = false;
   /** The event came from the store, so no sender will offer it again. */
   wasKept = false;
   private readonly events: EventChanges = { put: [], drop: [] };
@@ -57,12 +75,17 @@ export class Handling {
   constructor(
     readonly needs: TriggerNeeds,
     readonly trigger: Trigger,
-    private readonly accept = (row?: Trigger): Omit<TriggerChange<Trigger>, "firings"> => ({
+    readonly accept = (row?: Trigger): Omit<TriggerChange<Trigger>, "firings"> => ({
       row: unchanged(trigger, row),
     }),
   ) {
     this.nowMs = needs.clock.now();
     this.kept = trigger.kept;
+  }
+
+  /** Such a trigger's missed events take no room from others, and never make room. */
+  get keepsFailures(): boolean {
+    return kindOf(this.trigger)?.keepsFailures === true;
   }
 
   find(stage: Stage, key: string): Promise<KeptEvent | undefined> {
@@ -101,8 +124,12 @@ export class Handling {
 
   /** For all that neither starts nor signals a run. */
   async commit(firing?: Firing, missed?: Event): Promise<void> {
-    const { id: trigger } = this.trigger;
-    await this.needs.runs.changeTrigger<Trigger>({ trigger, decide: (row) => this.change(row, firing, missed) });
+    await this.needs.runs.changeTrigger(this.update(firing, missed));
+  }
+
+  update(firing?: Firing, missed?: Event): TriggerUpdate<Trigger> {
+    const { trigger, limits } = this;
+    return { trigger: trigger.id, limits, decide: (row, _run, batch) => this.change(row, batch, firing, missed) };
   }
 
   /** What becomes of a debounced event or an early signal takes the place of the entry that said it was kept. */
@@ -114,6 +141,7 @@ export class Handling {
 
   /** Throws `TriggerFull`. */
   async keep(event: Event, keeping: Keeping): Promise<void> {
+    if (this.isOutOfTurn) throw new Overtaken();
     const kept = this.stored(event, keeping);
     await this.makeRoom(kept);
     this.events.put.push(kept);
@@ -135,50 +163,96 @@ export class Handling {
 
   async record(entry: Entry, missed?: Event): Promise<Firing> {
     const firing = this.firing(entry);
-    if (missed) await this.makeRoom(this.missed(missed, firing));
+    this.place?.note(firing);
+    if (missed && !this.keepsFailures) await this.makeRoom(this.missed(missed, firing, this.trigger));
     await this.commit(firing, missed);
     return firing;
   }
 
   /** `missed` is kept, so that it can be fired again. A transaction may be tried again, so this changes nothing. */
-  change(locked: Trigger | undefined, firing: Firing | undefined, missed?: Event): TriggerChange<Trigger> {
+  change(
+    locked: Trigger | undefined,
+    batch: TriggerBatch,
+    firing: Firing | undefined,
+    missed?: Event,
+  ): TriggerChange<Trigger> {
     const { row, ...more } = this.accept(locked);
+    const limits = this.remember(batch, firing, missed);
     const [put, drop] = [[...this.events.put], this.events.drop];
     if (missed && firing) {
-      // It is stored under the number of its entry.
-      unchanged(this.trigger, locked);
-      put.push(this.missed(missed, firing));
+      // The room for it was found in the row as it was read.
+      if (!this.keepsFailures) unchanged(this.trigger, locked);
+      put.push(this.missed(missed, firing, row));
     }
-    const kept = put.length + drop.length > 0 && { kept: sizeAfter(this.kept, put, drop) };
-    // A sender may try again with what was turned away.
-    if (this.id !== undefined && firing?.outcome !== "failed" && (firing?.outcome !== "skipped" || missed)) {
-      const seen = { stage: "seen", key: digestOf(this.id), n: 0, dueAt: this.nowMs + ID_KEPT_MS } as const;
-      put.push({ ...seen, bytes: 0, info: { run: firing?.run }, body: "", runs: [] });
-    }
+    const [added, removed] = [this.counted(put), this.counted(drop)];
+    const kept = added.length + removed.length > 0 && { kept: sizeAfter(this.kept, added, removed) };
     const times = put.flatMap(({ stage, dueAt }) => (WAITING.some((each) => each === stage) ? dueAt : []));
     const wakeAt = Math.min(...times, row.wakeAt ?? Number.POSITIVE_INFINITY);
     const waking = times.length > 0 && { hasWaitingEvents: true, wakeAt };
-    const change = changeOf({ ...row, ...kept, ...waking }, firing ? [...this.earlier, firing] : this.earlier);
-    return { ...change, ...more, retracted: this.retracted, events: { put, drop } };
+    const next = { ...row, ...kept, ...waking, ...(missed && { hasMissedEvents: true }) };
+    const entries = changeOf(next, firing ? [...this.earlier, firing] : this.earlier);
+    const change = { ...entries, ...more, limits, retracted: this.retracted, events: { put, drop } };
+    const started = firing?.outcome === "started" ? firing.run : undefined;
+    if ((started || firing?.outcome === "signaled") && this.place?.take(batch, change, started) === false)
+      throw new Overtaken();
+    return change;
   }
 
-  private missed(event: Event, firing: Firing): EventChanges["put"][number] {
-    const kept = this.stored(event, { stage: "missed", key: "", dueAt: this.nowMs + MISSED_KEPT_MS, info: { firing } });
-    return { ...kept, key: String(kept.n), runs: [...kept.runs, ...(firing.run ? [firing.run] : [])] };
+  /** Throws `Repeat`. */
+  private remember(batch: TriggerBatch, firing: Firing | undefined, missed?: Event): TriggerChange["limits"] {
+    const [limit] = this.limits ?? [];
+    if (limit === undefined) return undefined;
+    demandUnseen(batch.limit(limit), this.nowMs);
+    // A sender that hears of it may try again with what was turned away.
+    const isTurnedAway = firing?.outcome === "failed" || (firing?.outcome === "skipped" && !missed);
+    return isTurnedAway && !this.keepsFailures ? undefined : [[limit, seenState(firing?.run, this.nowMs)]];
+  }
+
+  private counted(events: KeptEvent[]): KeptEvent[] {
+    return this.keepsFailures ? events.filter(({ stage }) => stage !== "missed") : events;
+  }
+
+  /** It is stored under the number that its entry gets in that row's record. */
+  private missed(event: Event, firing: Firing, { recorded }: Trigger): EventChanges["put"][number] {
+    const n = recorded + this.earlier.length + 1;
+    const dueAt = this.keepsFailures && firing.outcome === "failed" ? NEVER : this.nowMs + MISSED_KEPT_MS;
+    const kept = this.stored(event, {
+      stage: "missed",
+      key: missedKey(n),
+      n,
+      dueAt,
+      info: { firing, key: firing.key },
+    });
+    return { ...kept, runs: [...kept.runs, ...(firing.run ? [firing.run] : [])] };
   }
 
   private stored(event: Event, keeping: Keeping): EventChanges["put"][number] {
-    const { subject, ancestry } = event;
+    const { subject, ancestry, files, unread } = event;
     const n = this.trigger.recorded + this.earlier.length + 1;
     const body = new Sealer(this.needs.store.keyring, ancestry?.masks).event(event);
     const bytes = Buffer.byteLength(body);
-    return { n, ...keeping, info: { subject, ...keeping.info }, bytes, body, runs: ancestry?.runs ?? [] };
+    return {
+      n,
+      ...keeping,
+      info: { subject, files, unread, ...keeping.info },
+      bytes,
+      body,
+      runs: ancestry?.runs ?? [],
+    };
   }
 
   private async makeRoom(added: KeptEvent): Promise<void> {
     if (this.wasKept) return;
     const { put, drop } = this.events;
-    const room = await makeRoom(this.needs.store.triggers.events, this.trigger.id, this.kept, [...put, added], drop);
+    const { events } = this.needs.store.triggers;
+    const room = await makeRoom(
+      events,
+      this.trigger.id,
+      this.kept,
+      [...put, added],
+      drop,
+      this.keepsFailures ? [] : SPARE,
+    );
     this.kept = room.kept;
     drop.push(...room.spares);
   }

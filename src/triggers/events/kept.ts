@@ -1,19 +1,19 @@
-// What brings a kept event back: its time, the start of its run, or an operator.
+// What brings a kept event back: its time, or the start of its run.
 import { digestOf } from "../../runtime/digest.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { AuditEntry } from "../../store/audit.ts";
-import type { Firing } from "../../store/firing.ts";
 import { type KeptEvent, WAITING } from "../../store/kept-events.ts";
 import { unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
+import { hasMostRunning } from "../running.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
 import { dueTimeOf, endPause } from "./debounce.ts";
-import { deliver, deliverEarly } from "./delivery.ts";
+import { deliverEarly } from "./delivery.ts";
 import { DISABLED, Handling } from "./handling.ts";
 import { inTurn } from "./turns.ts";
 
 /** The scheduler comes back for the rest. */
 const EVENTS_PER_ROUND = 64;
+/** For an event whose pause is over while its trigger has as many runs going as it may. */
+const ROOM_RECHECK_MS = 1000;
 
 /** Deals with the events that are due, and then notes when the next one is. */
 export async function advanceEvents(needs: TriggerNeeds, id: string): Promise<void> {
@@ -29,7 +29,9 @@ async function advanceOne(handling: Handling): Promise<boolean> {
   // That a flow has succeeded stays true while the trigger is disabled.
   const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : ["debouncing", "early"], 1);
   const [next] = dropped ? [dropped] : await events.first(id, WAITING, 1);
-  if (next && (dropped || next.dueAt <= nowMs)) {
+  const isDue = next && next.dueAt <= nowMs;
+  const mustWait = isDue && !dropped && next.stage === "debouncing" && (await hasMostRunning(needs, trigger));
+  if (next && (dropped || isDue) && !mustWait) {
     await advance(handling, next, dropped !== undefined);
     return true;
   }
@@ -38,7 +40,10 @@ async function advanceOne(handling: Handling): Promise<boolean> {
     await handling.move(latest, await handling.read(latest), { dueAt: dueTimeOf(trigger, latest) }).commit();
     return true;
   }
-  const state = { hasWaitingEvents: next && true, wakeAt: schedule ? nowMs : next?.dueAt };
+  const state = {
+    hasWaitingEvents: next && true,
+    wakeAt: schedule ? nowMs : mustWait ? nowMs + ROOM_RECHECK_MS : next?.dueAt,
+  };
   await needs.runs.changeTrigger<Trigger>({
     trigger: id,
     decide: (row) => changeOf({ ...unchanged(trigger, row), ...state }),
@@ -66,19 +71,4 @@ export async function deliverSignalsFor(needs: TriggerNeeds, id: string, key: st
     return true;
   };
   while (await inTurn(needs, id, deliverNext));
-}
-
-/** Takes an event that reached no run to where the trigger now sends it. It has passed `if` and `debounce` already. */
-export async function fireAgain(needs: TriggerNeeds, id: string, entry: number, audit: AuditEntry): Promise<Firing> {
-  const firing = await inTurn(needs, id, async (trigger) => {
-    if (!trigger.enabled) throw new Refusal("conflict", "The trigger is disabled. Enable it first.");
-    const handling = new Handling(needs, trigger, (row) => ({ row: unchanged(trigger, row), auditEntry: audit }));
-    const missed = await handling.find("missed", String(entry));
-    if (!missed) return undefined;
-    const event = await handling.resume(missed);
-    return handling.orRefused(() => deliver(handling, event), event);
-  });
-  if (!firing) throw new Refusal("conflict", `Entry ${entry} of the record has no event that can be fired again.`);
-  needs.scheduler.wake();
-  return firing;
 }

@@ -1,6 +1,6 @@
 // What one trigger may keep. Its row has a running total, so that the events are added up only when that says full.
 import { Refusal } from "../../runtime/refusal.ts";
-import { type KeptEvent, type KeptEvents, type Size, SPARE, WAITING } from "../../store/kept-events.ts";
+import { type KeptEvent, type KeptEvents, type Size, type Stage, WAITING } from "../../store/kept-events.ts";
 
 const MOST: Size = { count: 10_000, bytes: 64 * 2 ** 20 };
 /** Making room frees a little more than is needed, so that the next events need make none. */
@@ -20,19 +20,20 @@ export function sizeAfter(before: Size | undefined, put: KeptEvent[], drop: Kept
   return { count: count + put.length - drop.length, bytes: bytes + bytesOf(put) - bytesOf(drop) };
 }
 
-/** Gives the total before the changes, and the spares that must go too. Throws `TriggerFull`. */
+/** Gives the total before the changes, and the spares that must go too, which are of these stages. Throws `TriggerFull`. */
 export async function makeRoom(
   events: KeptEvents,
   trigger: string,
   atMost: Size | undefined,
   put: KeptEvent[],
   drop: KeptEvent[],
+  spareStages: readonly Stage[],
 ): Promise<{ kept: Size | undefined; spares: KeptEvent[] }> {
   if (fits(sizeAfter(atMost, put, drop))) return { kept: atMost, spares: [] };
-  const kept = await events.total(trigger, [...WAITING, ...SPARE]);
+  const kept = await events.total(trigger, [...WAITING, ...spareStages]);
   const spares: KeptEvent[] = [];
   let size = sizeAfter(kept, put, drop);
-  for (const spare of await events.first(trigger, SPARE, SPARES_AT_ONCE)) {
+  for (const spare of await events.first(trigger, spareStages, SPARES_AT_ONCE)) {
     if (fits(size, FILLED_SHARE)) break;
     if (drop.some(({ stage, n }) => stage === spare.stage && n === spare.n)) continue;
     spares.push(spare);

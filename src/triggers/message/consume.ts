@@ -1,0 +1,86 @@
+// The loop that reads a broker: it takes a page of messages, has each one stored, and only then acknowledges them.
+import { pause } from "../../runtime/clock.ts";
+import type { Consumer, Incoming, Subscription } from "../../tasks/brokers/broker.ts";
+import { brokerFor } from "../../tasks/brokers/table.ts";
+import { Order, type Place } from "../events/order.ts";
+import { TriggerFull } from "../events/room.ts";
+import type { SourceServer } from "../kind.ts";
+import { subscriptionProblem } from "./subscription.ts";
+
+const MESSAGES_PER_PAGE = 256;
+/** Other work has a turn of the event loop after this many. */
+const MESSAGES_AT_ONCE = 64;
+const FULL_REST_MS = 2000;
+
+/**
+ * Resolves once all that the message led to is on disk. It is called for many messages at once, and keeps those of one key
+ * in order by giving `place` to `fire`, or by waiting for its turn. If it rejects, the message stays in the broker.
+ */
+export type Handle = (message: Incoming, place: Place) => Promise<unknown>;
+
+/** Reads until the signal fires. Rejects if the broker or the store fails, and is then to be called again. */
+export async function consume(
+  subscription: Subscription,
+  handle: Handle,
+  signal: AbortSignal,
+  server: SourceServer,
+): Promise<void> {
+  const [entry, problem] = [brokerFor(subscription.url), subscriptionProblem(subscription)];
+  if (problem || !entry) throw new Error(problem?.message);
+  const consumer = await (await entry.load()).consumer(subscription, await server.guard(), signal);
+  try {
+    server.showProblem(undefined);
+    while (!signal.aborted) {
+      const page = await consumer.next(Math.min(await server.room(signal), MESSAGES_PER_PAGE), signal);
+      await store(page, consumer, handle, signal, server);
+    }
+  } finally {
+    // The error that ended the loop says more.
+    await consumer.close().catch(() => {});
+  }
+}
+
+async function store(
+  page: Incoming[],
+  consumer: Consumer,
+  handle: Handle,
+  signal: AbortSignal,
+  server: SourceServer,
+): Promise<void> {
+  let [left, tried, acknowledged] = [page, page, 0];
+  for (;;) {
+    const errors = await handleAll(tried, handle, server);
+    left = [...errors.keys(), ...left.slice(tried.length)];
+    // Also when it is about to stop, since a message that has no id must not come again.
+    const stored = page.slice(acknowledged, left[0] ? page.indexOf(left[0]) : page.length);
+    if (stored.length > 0) await consumer.acknowledge(stored);
+    acknowledged += stored.length;
+    for (const error of errors.values()) if (!(error instanceof TriggerFull)) throw error;
+    // A full trigger keeps its connection, since each new one would use up one of the messages' deliveries.
+    const [full] = errors.values() as Iterable<TriggerFull>;
+    server.showProblem(full?.message);
+    if (left.length === 0) return;
+    if (full) await pause(server.clock, FULL_REST_MS, signal);
+    tried = full ? left.slice(0, 1) : left;
+  }
+}
+
+/** Gives the errors of those that were not stored, in their order. */
+async function handleAll(
+  messages: Incoming[],
+  handle: Handle,
+  { clock }: SourceServer,
+): Promise<Map<Incoming, unknown>> {
+  const [order, results] = [new Order(), [] as Promise<[Incoming, unknown][]>[]];
+  for (const message of messages) {
+    const handled = order.add(message.key, (place) => handle(message, place));
+    results.push(
+      handled.then(
+        () => [],
+        (error: unknown) => [[message, error]],
+      ),
+    );
+    if (results.length % MESSAGES_AT_ONCE === 0) await new Promise<void>((resolve) => clock.soon(resolve));
+  }
+  return new Map((await Promise.all(results)).flat());
+}
