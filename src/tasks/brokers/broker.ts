@@ -16,6 +16,9 @@ export interface Subscription {
   group: string;
 }
 
+/** Carries a message's key on a broker that has no place for one. */
+export const KEY_HEADER = "baton-key";
+
 export interface Message {
   key?: string;
   headers: Record<string, string>;

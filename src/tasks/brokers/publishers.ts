@@ -1,4 +1,5 @@
 import { whileConnecting } from "../../store/drivers/dialing.ts";
+import { withinTime } from "../abortable.ts";
 import type { Guard } from "../guard.ts";
 import { type Broker, MessageRefused, NotSent, type Outgoing, type Publisher } from "./broker.ts";
 import { brokerFor } from "./table.ts";
@@ -74,21 +75,16 @@ export class Publishers {
 
   private async send(to: Connection, publisher: Publisher, message: Outgoing, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(new Error(`no answer in ${CONFIRM_MS / 1000} seconds`)), CONFIRM_MS);
-    const stop = AbortSignal.any([signal, late.signal]);
     try {
-      await publisher.publish(message, stop);
+      await withinTime(CONFIRM_MS, [signal], (stop) => publisher.publish(message, stop));
     } catch (error) {
       if (error instanceof MessageRefused) throw error;
       // Also after a cancel or a task's timeout, which may be the only sign of a connection that has gone silent.
       this.retire(to);
       if (error instanceof NotSent) throw error;
       signal.throwIfAborted();
-      const reason = (error as Error).name === "AbortError" && stop.aborted ? stop.reason : error;
-      throw new Unconfirmed(`The broker did not confirm the message, so it may or may not have it: ${reason.message}`);
-    } finally {
-      clearTimeout(timer);
+      const { message: reason } = error as Error;
+      throw new Unconfirmed(`The broker did not confirm the message, so it may or may not have it. ${reason}`);
     }
   }
 

@@ -8,7 +8,10 @@ interface Entry {
   load(): Promise<Broker>;
 }
 
-const BROKERS: Entry[] = [];
+const BROKERS: Entry[] = [
+  { name: "AMQP", matches: /^amqp(s|\+tls)?:\/\//i, load: async () => (await import("./amqp/amqp.ts")).amqp },
+  { name: "SQS", matches: /^https?:\/\//i, load: async () => (await import("./sqs/sqs.ts")).sqs },
+];
 
 export function brokerFor(url: string): Entry | undefined {
   return BROKERS.find(({ matches }) => matches.test(url));

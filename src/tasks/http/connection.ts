@@ -5,6 +5,7 @@ import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls } from "node:tls";
 import { pinnedTo } from "../../store/drivers/dialing.ts";
+import { unlessAborted } from "../abortable.ts";
 import { isMetadataName, isRefusedAddress } from "../addresses.ts";
 import type { Guard } from "../guard.ts";
 import { resolveHost } from "../lookup.ts";
@@ -121,12 +122,4 @@ function blame({ url, variable }: HttpProxy): (error: Error) => never {
 
 function refuse(address: string | undefined): void {
   if (address) throw new Error(`${address} is a link-local or cloud metadata address, which tasks may not reach`);
-}
-
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
