@@ -42,7 +42,7 @@ const ICONS: [kinds: string[], icon: LucideIcon][] = [
   [["fail", "TERMINATE"], CircleX],
   [["approval", "HUMAN"], CircleCheckBig],
   [["signal"], Bell],
-  [["EVENT"], Antenna],
+  [["publish", "EVENT"], Antenna],
   [["sql"], Database],
   [["mail"], Mail],
   [["copy"], Copy],

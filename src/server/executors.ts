@@ -1,5 +1,6 @@
 import type { Limits } from "../expressions/limits.ts";
 import { ALERT_LINES, forAlerts } from "../tasks/alert.ts";
+import { publishExecutor } from "../tasks/brokers/executor.ts";
 import { commandExecutor } from "../tasks/command/command.ts";
 import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
@@ -24,6 +25,7 @@ export function flowExecutors(
     script: scriptExecutor({ limits }),
     sql: sqlExecutor({ workDir, limits }),
     mail: mailExecutor(mail),
+    publish: publishExecutor(),
     "alert http": forAlerts(httpExecutor({ limits }), ALERT_LINES.http),
     "alert mail": forAlerts(mailExecutor(mail), ALERT_LINES.mail),
   };

@@ -25,12 +25,16 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
     if (!SQL_URL.test(text) || (text.includes(TEMPLATE_START) && !/^sqlite/i.test(text))) return;
     report(url, databaseRefusal(text, guard));
   }
+  function checkUrl(url: Field | undefined): void {
+    report(url, writtenUrlRefusal(url?.text ?? "", guard));
+  }
   function checkTasks(body: Pick<Body, "tasks"> | undefined): void {
     for (const { field, body: inside, cleanup, undo } of body?.tasks.values() ?? []) {
       if (!field.get("agent")) refuse(field.get("run"), "command");
       for (const [, side] of field.get("copy")?.pairs() ?? []) if (!side.get("agent")) refuse(side, "copy");
       checkHttp(field.get("http")?.main("url"));
       checkSql(field.get("sql")?.get("url"));
+      checkUrl(field.get("publish")?.get("url"));
       refuse(field.get("mail")?.get("from"), "sender");
       checkTasks(inside);
       checkTasks(cleanup);
@@ -41,8 +45,7 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
   checkTasks(graph.cleanup);
   for (const [, trigger] of root.get("triggers")?.pairs() ?? []) {
     if (!trigger.get("file")?.get("agent")) refuse(trigger.get("file"), "watch");
-    for (const url of Object.keys(KINDS).flatMap((kind) => trigger.get(kind)?.get("url") ?? []))
-      report(url, writtenUrlRefusal(url.text, guard));
+    for (const url of Object.keys(KINDS).flatMap((kind) => trigger.get(kind)?.get("url") ?? [])) checkUrl(url);
   }
   for (const [, alert] of root.get("alerts")?.pairs() ?? []) checkHttp(alert.get("webhook"));
 }

@@ -20,6 +20,7 @@ const SETTINGS: Record<string, string[] | undefined> = {
   http: ["url", "method", "headers", "query", "body"],
   sql: ["url", "query", "params"],
   mail: ["to", "cc", "from", "subject", "text", "html"],
+  publish: ["url", "topic", "key", "headers", "body"],
   copy: ["from", "to"],
 };
 export const TOUCHES_WORLD = Object.keys(SETTINGS);

@@ -33,6 +33,7 @@ const ENDINGS = ["error", "approve", "reject", "hangs", "queued"];
 const USUAL_OUTPUTS: Record<string, JsonObject> = {
   http: { status: 200, headers: {}, body: {} },
   sql: { rows: [], count: 0 },
+  publish: { id: "" },
   copy: { path: "", files: 0, bytes: 0 },
 };
 

@@ -48,6 +48,9 @@ export function secretsOf(verb: string | undefined, { output = null, error = "",
     case "worker":
     case "script":
       return [output, cause ? null : error];
+    // Its output is only the id that Baton gave the message.
+    case "publish":
+      return null;
     // Their outputs are made of others that are masked already.
     case "each":
     case "group":

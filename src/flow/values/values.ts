@@ -218,6 +218,12 @@ export class Values {
     return (step, token) => itemPlace(step, token, level) ?? null;
   }
 
+  /** `task.key`, for a verb that needs it whether or not its settings name it. */
+  taskKey(): Evaluate<Json> {
+    const lookup = this.lookupFor([]);
+    return taped((step, token) => lookup(step, token)("task", "key") ?? null);
+  }
+
   condition(field: Field): Evaluate<boolean> {
     const code = typeof field.value === "string" ? this.compile(field, this.code.expression) : undefined;
     const evaluate = code ? this.evaluator(field, code) : () => field.value;

@@ -8,6 +8,7 @@ import { group } from "./group.ts";
 import { http } from "./http.ts";
 import { join } from "./join.ts";
 import { mail } from "./mail.ts";
+import { publish } from "./publish.ts";
 import { run } from "./run.ts";
 import { script } from "./script.ts";
 import { set } from "./set.ts";
@@ -30,6 +31,7 @@ export const VERBS: Record<string, Verb> = {
   signal,
   sql,
   mail,
+  publish,
   copy,
   split,
   join,

@@ -18,6 +18,7 @@ const STARTERS: Record<string, string> = {
   signal: "ready",
   sql: "{ url: 'sqlite:data.db', query: SELECT 1 }",
   mail: "{ to: ops@example.com, subject: Done, text: The run is done. }",
+  publish: "{ url: 'kafka://localhost:9092', topic: results, body: { done: true } }",
   copy: "{ from: report.csv, to: archive/ }",
   each: "{ in: [1, 2, 3], tasks: { step: { run: echo hello } } }",
   group: "{ tasks: { step: { run: echo hello } } }",
