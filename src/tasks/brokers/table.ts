@@ -11,6 +11,8 @@ interface Entry {
 const BROKERS: Entry[] = [
   { name: "AMQP", matches: /^amqp(s|\+tls)?:\/\//i, load: async () => (await import("./amqp/amqp.ts")).amqp },
   { name: "SQS", matches: /^https?:\/\//i, load: async () => (await import("./sqs/sqs.ts")).sqs },
+  { name: "Kafka", matches: /^kafka(s|\+tls)?:\/\//i, load: async () => (await import("./kafka/kafka.ts")).kafka },
+  { name: "NATS", matches: /^(nats(s|\+tls)?|tls):\/\//i, load: async () => (await import("./nats/nats.ts")).nats },
 ];
 
 export function brokerFor(url: string): Entry | undefined {
