@@ -5,6 +5,7 @@ import { Publishers } from "../tasks/brokers/publishers.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { ConductorDialect } from "./dialect.ts";
 import { conductorHttpExecutor } from "./executors/http.ts";
+import { jdbcExecutor } from "./executors/jdbc.ts";
 import { kafkaPublishExecutor } from "./executors/kafka-publish.ts";
 import { scriptExecutors } from "./executors/scripts.ts";
 import { readModules } from "./modules.ts";
@@ -20,6 +21,7 @@ export function conductorExecutors(limits: Limits): Record<string, Executor> {
   return {
     ...scriptExecutors(limits),
     [EXECUTOR_NAMES.HTTP]: conductorHttpExecutor(limits),
+    [EXECUTOR_NAMES.JDBC]: jdbcExecutor(limits),
     [EXECUTOR_NAMES.KAFKA_PUBLISH]: kafkaPublishExecutor(limits, new Publishers()),
   };
 }

@@ -1,7 +1,7 @@
 import { Refusal } from "../runtime/refusal.ts";
 
 /** The task types that Baton runs only where `--conductor-modules` names them, since someone's workers may serve them. */
-const MODULES = ["KAFKA_PUBLISH"] as const;
+const MODULES = ["KAFKA_PUBLISH", "JDBC"] as const;
 
 export type Module = (typeof MODULES)[number];
 

@@ -10,6 +10,7 @@ export const EXECUTOR_NAMES = {
   LAMBDA: "conductor-lambda",
   JSON_JQ_TRANSFORM: "conductor-jq",
   HTTP: "conductor-http",
+  JDBC: "conductor-jdbc",
   KAFKA_PUBLISH: "conductor-kafka",
 } as const;
 

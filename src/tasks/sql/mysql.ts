@@ -10,6 +10,7 @@ import { whileConnecting } from "../../store/drivers/dialing.ts";
 import { connectToMysql, hangUp, killSession, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
 import { type MysqlSettings, readMysqlUrl } from "../../store/drivers/mysql/url.ts";
 import type { Guard } from "../guard.ts";
+import type { Conventions } from "./conventions.ts";
 import { plainValue, type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Parameter, parameterOf, type Session } from "./session.ts";
 
@@ -34,7 +35,12 @@ const asBytes: TypeCast = (field, next) =>
   /STRING|VARCHAR|BLOB|ENUM|SET|JSON/.test(field.type) ? field.buffer() : next();
 
 /** MySQL and MariaDB. */
-export async function mysqlSession(url: string, signal: AbortSignal, guard?: Guard): Promise<Session> {
+export async function mysqlSession(
+  url: string,
+  signal: AbortSignal,
+  guard?: Guard,
+  conventions?: Conventions["mysql"],
+): Promise<Session> {
   const settings: MysqlSettings = readMysqlUrl(url);
   const dialing = { timeoutMs: CONNECT_TIMEOUT_MS, signal };
   if (guard) settings.addresses = await whileConnecting(guard.addressesOf(settings.host, settings.port), dialing);
@@ -52,7 +58,7 @@ export async function mysqlSession(url: string, signal: AbortSignal, guard?: Gua
       await guard?.checkDatabase("mysql", IDENTITY, ask);
     },
     async run(query, params, rows) {
-      const changed = await execute(connection, query, params.map(parameterOf), rows);
+      const changed = await execute(connection, query, params.map(parameterOf), rows, conventions);
       const damage = (await ask("SHOW WARNINGS")).find(({ Code }) => DAMAGE.includes(Code));
       if (damage) throw new Error(`The database did not give the whole answer: ${damage.Message}`);
       if (rows.accept(changed)) await ask("COMMIT");
@@ -67,10 +73,20 @@ export async function mysqlSession(url: string, signal: AbortSignal, guard?: Gua
   };
 }
 
-function execute(connection: Connection, sql: string, params: Parameter[], rows: Rows): Promise<number> {
+function execute(
+  connection: Connection,
+  sql: string,
+  params: Parameter[],
+  rows: Rows,
+  conventions: Conventions["mysql"],
+): Promise<number> {
   return new Promise((resolve, reject) => {
     let [fields, columns, changed] = [[] as FieldPacket[], [] as string[], 0];
     const statement = { sql, rowsAsArray: true, typeCast: asBytes };
+    const read = (value: unknown, index: number): Json => {
+      const field = fields[index];
+      return (value === null || !field ? undefined : conventions?.read(value, field)) ?? readValue(value, field);
+    };
     connection.on("error", reject);
     connection.prepare(sql, (error, prepared) => {
       if (error) return reject(error);
@@ -81,10 +97,11 @@ function execute(connection: Connection, sql: string, params: Parameter[], rows:
         .execute(statement, params.map(typed))
         .on("fields", (given: FieldPacket[] | undefined) => {
           fields = given ?? [];
-          columns = fields.map(({ name }) => name);
+          columns = conventions?.names(fields) ?? fields.map(({ name }) => name);
+          rows.hasResult ||= fields.length > 0;
         })
         .on("result", (row: unknown) => {
-          if (Array.isArray(row)) rows.read(columns, () => row.map((value, index) => readValue(value, fields[index])));
+          if (Array.isArray(row)) rows.read(columns, () => row.map(read));
           else changed = Number((row as ResultSetHeader).affectedRows);
         })
         .on("error", reject)

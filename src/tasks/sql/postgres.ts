@@ -4,6 +4,7 @@ import { whileConnecting } from "../../store/drivers/dialing.ts";
 import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "../../store/drivers/postgres/client.ts";
 import { type PostgresHost, readPostgresUrl } from "../../store/drivers/postgres/url.ts";
 import type { Guard } from "../guard.ts";
+import type { Conventions } from "./conventions.ts";
 import { type ArrayType, readValue, writeValue } from "./postgres-values.ts";
 import { type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Session } from "./session.ts";
@@ -24,7 +25,12 @@ const STARTED =
 /** What only speaks PostgreSQL's protocol may lack those functions, or not support them. */
 const NOT_POSTGRES = ["42883", "0A000"];
 
-export async function postgresSession(url: string, signal: AbortSignal, guard?: Guard): Promise<Session> {
+export async function postgresSession(
+  url: string,
+  signal: AbortSignal,
+  guard?: Guard,
+  conventions?: Conventions["postgres"],
+): Promise<Session> {
   const [settings, dialing] = [readPostgresUrl(url, !guard), { timeoutMs: CONNECT_TIMEOUT_MS, signal }];
   if (guard) settings.hosts = await whileConnecting(checkedHosts(settings.hosts, guard), dialing);
   const client = await connectToPostgres(settings, dialing);
@@ -44,8 +50,10 @@ export async function postgresSession(url: string, signal: AbortSignal, guard?: 
     async run(query, params, rows) {
       const arrays = params.some(Array.isArray) ? await arrayTypesOf(client, query) : [];
       const values = params.map((value, index) => writeValue(value, arrays[index]));
+      const preferred = conventions ? values.map((value) => (value === null ? 0 : conventions.parameterType)) : [];
+      const types = preferred.length > 0 && (await parses(client, query, preferred)) ? preferred : [];
       signal.throwIfAborted();
-      return execute(client, query, values, rows);
+      return execute(client, { text: query, types, values }, rows, conventions);
     },
     interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
     close: () => hangUp(client),
@@ -77,25 +85,45 @@ async function arrayTypesOf(client: pg.Client, text: string): Promise<(ArrayType
   return ids.map((id) => rows.find((type) => type.id === id));
 }
 
+/** Whether the server understands a statement whose parameters have these types. It runs nothing. */
+function parses(client: pg.Client, text: string, types: number[]): Promise<boolean> {
+  const submit = (wire: pg.Connection): void => {
+    wire.parse({ name: "", text, types: types.map(String) }, true);
+    wire.sync();
+  };
+  return exchange(client, { submit, handleRowDescription() {} }).then(
+    () => true,
+    (error) => ("severity" in error ? false : Promise.reject(error)),
+  );
+}
+
 /** The driver's own query would commit before its result is known to fit, and drops what COPY sends. */
-async function execute(client: pg.Client, text: string, values: (string | null)[], rows: Rows): Promise<number> {
+async function execute(
+  client: pg.Client,
+  { text, types, values }: { text: string; types: number[]; values: (string | null)[] },
+  rows: Rows,
+  conventions: Conventions["postgres"],
+): Promise<number> {
   let [columns, typeIds, changed] = [["line"], [] as number[], 0];
   const commit = (wire: pg.Connection): void => void (rows.accept(changed) && wire.sync());
+  const read = (field: string | null, typeId: number): Json =>
+    (field === null ? undefined : conventions?.read(field, typeId)) ?? readValue(field, typeId);
   client.on("notice", () => rows.passOver());
   await exchange(client, {
     // The extended protocol takes one statement, and commits it at `sync`.
     submit(wire) {
-      wire.parse({ name: "", text, types: [] }, true);
+      wire.parse({ name: "", text, types: types.map(String) }, true);
       wire.bind({ values }, true);
       wire.describe({ type: "P" }, true);
       wire.execute({}, true);
       wire.flush();
     },
     handleRowDescription({ fields }) {
+      rows.hasResult = true;
       [columns, typeIds] = [fields.map(({ name }) => name), fields.map(({ dataTypeID }) => dataTypeID)];
     },
     handleDataRow: ({ fields }) =>
-      rows.read(columns, () => fields.map((field, index): Json => readValue(field, typeIds[index] ?? 0))),
+      rows.read(columns, () => fields.map((field, index) => read(field, typeIds[index] ?? 0))),
     handleCopyData: ({ chunk }) => rows.read(columns, () => [textOf(chunk, "What COPY sent").replace(/\n$/, "")]),
     handleCopyInResponse: (wire) => wire.sendCopyFail("an sql task has no input to copy. Use INSERT with params"),
     handleEmptyQuery: commit,

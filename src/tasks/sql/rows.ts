@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type Json, numberFromText, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
+import { type ResultRules, UnexpectedCount } from "./conventions.ts";
 
 export const SUBJECT = "The query's result";
 const CHUNK_LENGTH = 64 * 1024;
@@ -18,7 +19,13 @@ export class Rows {
   /** What has arrived since the last whole row. */
   private pendingBytes = 0;
 
-  constructor(readonly limits: Limits) {}
+  /** The statement gives rows, although there may be none. */
+  hasResult = false;
+
+  constructor(
+    readonly limits: Limits,
+    private readonly rules: ResultRules = {},
+  ) {}
 
   /** Fires, with an error as its reason, once the result cannot be used. */
   get refused(): AbortSignal {
@@ -43,7 +50,7 @@ export class Rows {
     // A procedure may give several results, each with columns of its own.
     const repeated = columns !== this.columns && columns.find((name, index) => columns.indexOf(name) < index);
     this.columns = columns;
-    if (typeof repeated === "string") {
+    if (typeof repeated === "string" && !this.rules.allowsRepeatedNames) {
       this.refusal.abort(new Error(`The result has two columns named "${repeated}". Rename one with AS`));
       return;
     }
@@ -68,6 +75,9 @@ export class Rows {
 
   /** Whether the whole result can be used, and so its statement committed. */
   accept(changed: number): boolean {
+    const [{ expectedCount, needsResult }, count] = [this.rules, this.count || changed];
+    if (needsResult && !this.hasResult) this.refusal.abort(new Error("The statement does not give rows"));
+    if (count !== (expectedCount ?? count)) this.refusal.abort(new UnexpectedCount(count));
     if (this.bytes + this.end(changed).length > this.limits.payloadBytes) this.overflow();
     return !this.refused.aborted;
   }
@@ -95,6 +105,11 @@ export function plainValue(value: unknown): Json {
   if (typeof value === "bigint") return numberFromText(String(value));
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   return Buffer.isBuffer(value) ? value.toString("base64") : (value as Json);
+}
+
+/** A whole one keeps its point, as in `2.0`. */
+export function realValue(value: number): Json {
+  return Number.isSafeInteger(value) ? numberFromText(`${value}.0`) : plainValue(value);
 }
 
 export function textOf(bytes: Buffer, subject: string): string {

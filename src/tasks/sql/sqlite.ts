@@ -2,6 +2,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { paced } from "../paced.ts";
+import { UnexpectedCount } from "./conventions.ts";
 import type { SqliteJob, SqliteReply } from "./sqlite-thread.ts";
 
 /** In a process of its own: the driver cannot be interrupted, and ending a thread does not stop native code. */
@@ -28,6 +29,6 @@ async function runInProcess(job: SqliteJob, signal: AbortSignal): Promise<Uint8A
   });
   child.once("spawn", () => child.send(job, () => {}));
   await once(child, "close").finally(() => signal.removeEventListener("abort", kill));
-  if ("error" in reply) throw new Error(reply.error);
-  return reply.json;
+  if ("json" in reply) return reply.json;
+  throw reply.unexpectedCount === undefined ? new Error(reply.error) : new UnexpectedCount(reply.unexpectedCount);
 }
