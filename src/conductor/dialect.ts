@@ -1,7 +1,7 @@
 import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, InputChanges, Occasion, Repository, Review, StartByName, Target } from "../catalog/dialect.ts";
 import { guardedName } from "../catalog/guarded.ts";
-import type { Call } from "../engine/events.ts";
+import type { Call, Publication } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Launch, Lock, Once, RunHead } from "../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
@@ -11,7 +11,7 @@ import { loadSandbox } from "../expressions/sandbox.ts";
 import { inSlices } from "../expressions/slices.ts";
 import { summarize } from "../expressions/summarize.ts";
 import { withLongTextsRead } from "../flow/values/inputs.ts";
-import type { Inherited } from "../runtime/definitions.ts";
+import type { Delivery, Inherited } from "../runtime/definitions.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
@@ -27,6 +27,7 @@ import { receiveEvent } from "./events/receive.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { inputProblem } from "./json-schema.ts";
+import { Listeners } from "./listeners/listeners.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue, rootsIn } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
@@ -70,6 +71,7 @@ export class ConductorDialect implements Dialect {
   warn = (message: string): void =>
     this.root === this ? console.warn(message) : this.root.warn(`In the namespace ${this.needs.namespace}: ${message}`);
   readonly surroundings: Surroundings;
+  private readonly listeners: Listeners;
   /** Runs the conditions of event handlers, on threads that start on first use. */
   private runner: ScriptRunner | undefined;
   /** A registered definition is bound once for each state of the definitions, not once for each run. */
@@ -85,6 +87,7 @@ export class ConductorDialect implements Dialect {
     this.repository = workflowRepository(this.workflows, needs.store);
     this.taskDefs = new Registry(needs, "task");
     this.handlers = new Registry(needs, "handler");
+    this.listeners = new Listeners(needs, (notice) => receiveEvent(this, notice, {}));
     this.anonymous = new AnonymousAccess(needs, {
       workflow: this.workflows,
       task: this.taskDefs,
@@ -112,7 +115,8 @@ export class ConductorDialect implements Dialect {
 
   async compile(text: string): Promise<WorkflowGraph> {
     await loadSandbox(this.needs.limits);
-    return new WorkflowGraph((await readJson(text, "The definition", NO_LIMITS)) as WorkflowDef, this.surroundings);
+    const def = (await readJson(text, "The definition", NO_LIMITS)) as WorkflowDef;
+    return new WorkflowGraph(def, this.surroundings, this.listeners);
   }
 
   draw(text: string): Diagram {
@@ -143,6 +147,10 @@ export class ConductorDialect implements Dialect {
     return receiveEvent(this, notice as Notice, inherited);
   }
 
+  publish(publication: Publication, delivery: Delivery): Promise<void> {
+    return this.listeners.send(publication, delivery);
+  }
+
   get conditions(): ScriptRunner {
     this.root.runner ??= new ScriptRunner(this.needs.limits);
     return this.root.runner;
@@ -157,6 +165,7 @@ export class ConductorDialect implements Dialect {
 
   async close(): Promise<void> {
     await this.runner?.close();
+    await this.listeners.close();
   }
 
   /** A call's `extra` is the rest of a start request. */

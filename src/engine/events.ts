@@ -91,10 +91,19 @@ interface Notice {
   payload: JsonObject;
 }
 
+/** Tells a receiver outside the server of a change. It holds no secret. */
+export interface Publication {
+  type: "publication";
+  dialect: string;
+  /** A short name, which operators see. Its namespace's publications to it wait together, and apart from all else. */
+  receiver: string;
+  payload: JsonObject;
+}
+
 /** Stored with the step that sent it, and delivered after the commit. */
 export interface Message {
   to: string;
-  body: RunEvent | CallMessage | Notice | Cascade;
+  body: RunEvent | CallMessage | Notice | Cascade | Publication;
 }
 
 /** Asks the executor that runs an attempt to stop it. */

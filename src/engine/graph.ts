@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import type { Publication, RunEvent } from "./events.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Action, Deadline, Edge, Evaluate, Host, Node, StepContext } from "./kind.ts";
 import type { Outline } from "./outline.ts";
@@ -60,6 +61,16 @@ export interface Graph {
   labelRun?(head: RunHead): RunLabels;
   labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;
   readonly explainer?: Explainer;
+  /** Gives nothing while nobody listens. Only a stored run asks, so a test or a replay publishes nothing. */
+  publisher?(): ((step: AppliedStep) => Publication[]) | undefined;
+}
+
+/** A run just after an event, with its head and its changed attempts as they were before. */
+export interface AppliedStep {
+  event: RunEvent;
+  run: RunView;
+  before: RunHead;
+  attempts: { before: Attempt | undefined; after: Attempt }[];
 }
 
 /** What a dialect may also ask for, as it carries out an operator's command. */

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Call } from "../engine/events.ts";
+import type { Call, Publication } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
@@ -7,6 +7,7 @@ import { fullName } from "../store/full-names.ts";
 import type { Reader } from "../store/reader.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
+import type { Guard } from "../tasks/guard.ts";
 import { BUDGETS } from "./budgets.ts";
 import { type Clock, systemClock } from "./clock.ts";
 import { CompiledCache } from "./compiled-cache.ts";
@@ -19,6 +20,9 @@ const LONGEST_HOLD_MS = 3_600_000;
 
 /** A notice's masks go to each run that it reaches, and its lineage to each that it starts. */
 export type Inherited = Pick<Launch, "masks" | "lineage">;
+
+/** The id is the same in every try. */
+export type Delivery = { id: string; guard: Guard | undefined; signal: AbortSignal };
 
 export type Named = Pick<Launch, "namespace" | "dialect" | "definition">;
 
@@ -38,6 +42,8 @@ export interface Compiler {
   launch(call: Call): Promise<Launch>;
   /** Takes a notice from one of its runs. It may get the same one again. */
   receive?(payload: JsonObject, inherited: Inherited): Promise<void>;
+  /** Resolves once the receiver has it. After a rejection, whose text is logged, it is given the same one again. */
+  publish?(publication: Publication, delivery: Delivery): Promise<void>;
   close?(): Promise<void>;
 }
 

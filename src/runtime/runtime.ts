@@ -26,6 +26,7 @@ import type { LiveRun } from "./commit/live-run.ts";
 import { isLarge, Loader } from "./commit/loader.ts";
 import { Outbox } from "./commit/outbox.ts";
 import { RunReader } from "./commit/reader.ts";
+import { Relay } from "./commit/relay.ts";
 import { RunCache } from "./commit/run-cache.ts";
 import { startRun } from "./commit/starter.ts";
 import type { SecretValues } from "./commit/unseal.ts";
@@ -87,6 +88,7 @@ export class Runtime {
   private readonly reader: RunReader;
   private readonly timers: Timers;
   private readonly outbox: Outbox;
+  private readonly relay: Relay;
   private readonly dispatch: Dispatch;
   readonly retention: Retention;
   readonly holds: HoldSweeper;
@@ -154,7 +156,8 @@ export class Runtime {
       });
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
-    this.outbox = new Outbox(store, this.committer, definitions, this.background);
+    this.relay = new Relay({ store, clock, settings, definitions, background, serverId, committer: this.committer });
+    this.outbox = new Outbox(store, this.committer, definitions, this.background, this.relay);
     this.holds = new HoldSweeper({ store, clock, settings, background, committer: this.committer, evaluations });
     this.retention = new Retention(store, clock, background, options);
     this.eraser = new Eraser({
@@ -320,7 +323,7 @@ export class Runtime {
 
   /** Delivers the ends and cancels that are on their way from this view, which another namespace may be waiting for. */
   async deliverEnds(): Promise<void> {
-    for (const message of await this.store.undeliveredMessages({ limit: RUNS_PER_SLICE }))
+    for (const message of await this.store.undeliveredMessages({ skipsPublications: true, limit: RUNS_PER_SLICE }))
       if (["childEnded", "cancel"].includes(message.body.type) && !message.unopened)
         await this.outbox.post(message, true);
   }
@@ -629,6 +632,7 @@ export class Runtime {
     if (this.background.isClosing) return;
     this.background.stop();
     this.timers.stop();
+    this.relay.stop();
     this.eraser.stop();
     this.queues.close();
     this.locks.stop();

@@ -13,7 +13,10 @@ export function channelOf(family: string, traffic: Traffic): string {
   return `${traffic} ${family}`;
 }
 
-export function carries(channel: string, traffic: Traffic): boolean {
+/** Publications have a channel for each receiver instead. */
+export const PUBLICATIONS = "publications";
+
+export function carries(channel: string, traffic: Traffic | typeof PUBLICATIONS): boolean {
   return channel.startsWith(`${traffic} `);
 }
 

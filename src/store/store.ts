@@ -6,7 +6,7 @@ import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
 import { Blobs } from "./blobs/blobs.ts";
 import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
-import { channelOf, Families } from "./families.ts";
+import { channelOf, Families, PUBLICATIONS } from "./families.ts";
 import { shows } from "./full-names.ts";
 import { HoldReader } from "./holds.ts";
 import { Keyring } from "./keyring.ts";
@@ -150,14 +150,21 @@ export class Store extends SharedStore {
   async undeliveredMessages({
     to,
     ids,
+    skipsPublications,
     limit = 2 ** 31,
   }: {
     to?: string;
     ids?: string[];
+    skipsPublications?: true;
     limit?: number;
   } = {}): Promise<StoredMessage[]> {
     if (to !== undefined && !couldBeId(to)) return [];
-    const [where, values] = whereGiven({ "recipient = ?": to, "id IN (?)": ids, "namespace = ?": this.namespace });
+    const [where, values] = whereGiven({
+      "recipient = ?": to,
+      "id IN (?)": ids,
+      "namespace = ?": this.namespace,
+      "channel NOT LIKE ?": skipsPublications && `${PUBLICATIONS} %`,
+    });
     const sql = `SELECT * FROM messages ${where} ORDER BY id LIMIT ?`;
     return (await this.sql.query<MessageRow>(sql, ...values, limit)).map((row) => messageFrom(row, this.keyring));
   }
@@ -167,6 +174,14 @@ export class Store extends SharedStore {
     const [where, values] = whereGiven({ "channel > ?": after });
     const sql = `SELECT channel, MIN(id) AS id FROM messages ${where} GROUP BY channel ORDER BY channel LIMIT ?`;
     return this.sql.query(sql, ...values, limit);
+  }
+
+  /** How many publications wait for each receiver that this view shows. */
+  publicationBacklogs(): Promise<{ namespace: string; receiver: string; depth: number }[]> {
+    const range = { "channel > ?": `${PUBLICATIONS} `, "channel < ?": `${PUBLICATIONS}!` };
+    const [where, values] = whereGiven({ ...range, "namespace = ?": this.namespace });
+    const sql = `SELECT namespace, recipient AS receiver, COUNT(*) AS depth FROM messages ${where} GROUP BY namespace, recipient`;
+    return this.scanning("count").query(sql, ...values);
   }
 
   messageSizes(

@@ -211,6 +211,7 @@ export class Batch {
     for (const message of inbox) {
       const { id, body } = message;
       if (body.type === "call" || body.type === "notice" || body.type === "cascade" || owed.has(message)) continue;
+      if (body.type === "publication") continue;
       if (!reaching.has(message)) {
         this.deleteMessage(id);
         continue;

@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Json } from "../../expressions/json.ts";
 import { footprint } from "../../expressions/limits.ts";
-import { carries } from "../../store/families.ts";
+import { carries, PUBLICATIONS } from "../../store/families.ts";
 import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
@@ -54,10 +54,13 @@ export class Channels<Result> {
     private readonly store: Store,
     private readonly background: Background,
     private readonly deliver: (message: StoredMessage) => Promise<Result>,
+    /** Takes the channels of publications, which may wait for long and so have no part in these budgets. */
+    private readonly relay?: { wake(channel: string): void },
   ) {}
 
   /** Delivers a message now if there is room and nothing is before it, or if someone waits for it. */
   offer(message: StoredMessage, isAwaited = false): Promise<Result | undefined> | undefined {
+    if (message.body.type === "publication") return void this.relay?.wake(message.channel ?? "");
     if (this.background.isClosing || this.underWay.has(message.id)) return this.underWay.get(message.id);
     const channel = this.channel(message.channel ?? "");
     channel.namespace = message.namespace ?? DEFAULT_NAMESPACE;
@@ -73,6 +76,10 @@ export class Channels<Result> {
 
   /** Has what the store holds of a channel delivered. */
   private readStored(name: string): void {
+    if (carries(name, PUBLICATIONS)) {
+      this.relay?.wake(name);
+      return;
+    }
     const channel = this.channel(name);
     channel.hasMissed = channel.after !== undefined;
     channel.after ??= "";

@@ -2,8 +2,9 @@ import type { Message } from "../../engine/events.ts";
 import { familyOf, lineageBelow } from "../../engine/lineage.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Caller, RunHead } from "../../engine/run.ts";
-import { channelOf } from "../../store/families.ts";
+import { channelOf, PUBLICATIONS } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
+import { digestOf } from "../digest.ts";
 
 /** Where the forced cancels that are under way in a family are stored. No run has this id. */
 export function cascadeAddress(family: string): string {
@@ -29,6 +30,7 @@ export function placeInFamily(
   sender: RunHead,
   isForced: boolean,
 ): Pick<StoredMessage, "channel" | "lineage"> {
+  if (body.type === "publication") return { channel: `${PUBLICATIONS} ${digestOf([sender.namespace, to])}` };
   const family = familyOf(sender);
   if (body.type === "cascade") return { channel: channelOf(family, "cascades") };
   if (body.type !== "call" && body.type !== "notice")

@@ -157,6 +157,8 @@ export class LiveRun extends RunSnapshot {
       this.forgotten.push(seq);
     }
     if (event.type === "childEnded") this.take(passedBy({ run: event.child }, event.outcome.output));
+    const publish = this.graph.publisher?.();
+    const attempts = publish ? result.attempts.map((after) => ({ before: this.run.attempt(after.seq), after })) : [];
     const { received } = this.run;
     this.run.apply(result);
     this.count(this.run.received - received, rows);
@@ -167,6 +169,10 @@ export class LiveRun extends RunSnapshot {
     const endedByForce = (isForce || head.stopping?.force) && hasEnded(this.run.head.status);
     for (const message of result.messages) this.post(message, masksFor(message, masks), endedByForce);
     if (cascades) this.post(cascadeBelow(head.id, familyOf(head)));
+    for (const body of publish?.({ event, run: this.run, before: head, attempts }) ?? []) {
+      this.post({ to: body.receiver, body });
+      this.count(footprint(body.payload), 1);
+    }
     const auditEntry = by !== undefined && auditEntryFor(this.run, event, by, intervention);
     if (auditEntry) this.auditEntries.push({ ...auditEntry, detail: maskOf(masks).json(auditEntry.detail) });
     if (event.type !== "heartbeat" && event.type !== "defer") {

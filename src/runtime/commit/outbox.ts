@@ -12,6 +12,7 @@ import { Cascades } from "./cascade.ts";
 import { Channels } from "./channels.ts";
 import type { Committer } from "./committer.ts";
 import { reaches } from "./family-messages.ts";
+import type { Relay } from "./relay.ts";
 import { startRun } from "./starter.ts";
 
 const FLUSHED_AT_ONCE = 200;
@@ -37,8 +38,9 @@ export class Outbox {
     private readonly committer: Committer,
     private readonly definitions: Definitions,
     private readonly background: Background,
+    relay: Relay,
   ) {
-    this.channels = new Channels(store, background, (message) => this.deliver(message));
+    this.channels = new Channels(store, background, (message) => this.deliver(message), relay);
     this.cascades = new Cascades(store, committer, background, this.channels);
   }
 
@@ -71,13 +73,14 @@ export class Outbox {
       if (message.body.type === "call") await this.post(message, true);
   }
 
-  /** Delivers what a run has sent, and drops what cannot be opened. A message's id begins with its sender's. */
+  /** Delivers what a run has sent, and drops its publications and what cannot be opened. A message's id begins with its sender's. */
   async flush(run: string): Promise<void> {
     const { store } = this;
     const next = await store.messageSizes({ after: run }, FLUSHED_AT_ONCE);
     for (const { id } of next.filter(({ id }) => id.startsWith(run))) {
       const [message] = await store.undeliveredMessages({ ids: [id] });
-      if (message?.unopened) await store.transaction((transaction) => transaction.deleteMessages([id]));
+      if (message?.unopened || message?.body.type === "publication")
+        await store.transaction((transaction) => transaction.deleteMessages([id]));
       else if (message) await this.post(message, true);
     }
   }

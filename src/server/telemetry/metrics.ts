@@ -125,12 +125,16 @@ async function storeMetrics({ server, clock, catalog }: Needs, only: string | un
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
-  const { lines } = only === undefined ? server.store : server.store.in(only);
-  const [queues] = await Promise.all([lines.queues(), catalog.refresh()]).catch((error: unknown) => {
+  const store = only === undefined ? server.store : server.store.in(only);
+  const reads = Promise.all([store.lines.queues(), store.publicationBacklogs(), catalog.refresh()]);
+  const [queues, backlogs = []] = await reads.catch((error: unknown) => {
     if (error instanceof StoreUnavailable) return [];
     throw error;
   });
   gauge("baton_store_up", "Whether the database answered this scrape").set(queues ? 1 : 0);
+  const untold = gauge("baton_listener_backlog", "Changes that a listener has yet to take", "namespace", "listener");
+  for (const { namespace, receiver, depth } of backlogs)
+    untold.set({ ...labelFor(namespace), listener: receiver }, Number(depth));
   const depths = gauge("baton_queue_depth", "Attempts that a worker could claim now", "namespace", "queue");
   const ages = gauge("baton_queue_age_seconds", "How long the oldest of those has waited", "namespace", "queue");
   const all = Array.from(queues ?? [], ([name, backlog]) => {

@@ -223,7 +223,7 @@ export class Rehearsal {
     const caller = this.mockedCalls.get(to);
     if (body.type === "call") await this.call(to, body);
     else if (caller && body.type === "cancel") this.tell(caller, to, { status: "canceled" });
-    else if (body.type !== "notice" && body.type !== "cascade") this.send(to, body);
+    else if (body.type !== "notice" && body.type !== "cascade" && body.type !== "publication") this.send(to, body);
   }
 
   private tell({ run, attempt }: Caller, child: string, outcome: Outcome): void {

@@ -41,6 +41,8 @@ export interface SendOptions {
   reserve?(bytes: number): Promise<void>;
   /** Takes the body of a 2xx response as it comes, of any size. The response then has none. */
   save?(body: Bytes): Promise<void>;
+  /** A redirect is then the response. */
+  followsRedirects?: false;
   guard?: Guard;
   network?: Network;
   chooseProxy?: ProxyChoice;
@@ -68,7 +70,8 @@ export async function sendHttp(request: HttpRequest, options: SendOptions): Prom
     try {
       const answer = await exchange(hop, options, async (reply) => {
         const { statusCode = 0, headersDistinct } = reply;
-        const location = REDIRECTS.includes(statusCode) ? headersDistinct.location?.[0] : undefined;
+        const isFollowed = options.followsRedirects ?? REDIRECTS.includes(statusCode);
+        const location = isFollowed ? headersDistinct.location?.[0] : undefined;
         return location === undefined ? readResponse(reply, options) : follow(hop, statusCode, location);
       });
       if ("status" in answer) return answer;
