@@ -4,6 +4,7 @@ import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { advice } from "../expressions/suggest.ts";
 import { SUMMARIZED_VALUES } from "../expressions/summarize.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { kindOf } from "../triggers/table.ts";
 import type { ComputeInput } from "./compile/computed-input.ts";
 import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
@@ -50,12 +51,20 @@ export function prepareStart(
   return { trigger, input, ...(settings && { settings }), ...flow.nameRun?.({ ...seen, inputs: input }, nowMs) };
 }
 
-/** Whether the trigger's `if` is false for an event that somebody has made up. */
-export function isSkipped(flow: Flow, request: StartRequest, source: SettingSource, nowMs = Date.now()): boolean {
+/** Which of the trigger's keys skips an event that somebody has made up, if one does. */
+export function skippedBy(
+  flow: Flow,
+  request: StartRequest,
+  source: SettingSource,
+  nowMs = Date.now(),
+): "if" | "match" | undefined {
   const [name, { fired }] = [chooseTrigger(flow, request.trigger, "manual"), request];
-  if (!fired?.facts) return false;
+  if (!fired?.facts) return undefined;
+  const trigger = flow.triggers[name];
+  const event = trigger && kindOf(trigger)?.eventOf?.(trigger, fired.facts, nowMs);
+  if (event && !event.facts) return "match";
   const seen = seenByTrigger(flow, name, fired, settingsFor(flow.name, flow.settings, source), nowMs);
-  return flow.triggers[name]?.evaluate?.("if", seen, nowMs) === false;
+  return trigger?.evaluate?.("if", seen, nowMs) === false ? "if" : undefined;
 }
 
 /** What the expressions of a trigger see. */

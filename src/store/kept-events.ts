@@ -15,12 +15,13 @@ const LAPSED = `stage IN (?) AND due_at <= ?
   AND (stage <> 'matched' OR NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = trigger_events.runs)) LIMIT ?`;
 const ROWS_PER_SWEEP = 200;
 
-/** These wait for other flows, a pause, or a run to take a signal. The scheduler looks at each when it is due. */
-export const WAITING = ["matching", "debouncing", "early"] as const;
+/** These wait for other flows, the end of a hold or a pause, or a run to take a signal. The scheduler looks at each when it is due. */
+export const WAITING = ["matching", "held", "debouncing", "early"] as const;
 /** These may be of use again: a run that waits for no other flow, and an event that reached no run. They make room for others. */
 export const SPARE = ["matched", "missed"] as const;
-/** What does not wait is deleted when it is due. */
-export type Stage = (typeof WAITING)[number] | (typeof SPARE)[number];
+/** `known` has no event, and only notes an episode. What does not wait is deleted when it is due. */
+const NOT_WAITING = [...SPARE, "known"] as const;
+export type Stage = (typeof WAITING)[number] | (typeof NOT_WAITING)[number];
 /** A missed event that is kept until it is fired again or discarded is due at this time. */
 export const NEVER = Date.UTC(9999, 0);
 
@@ -48,6 +49,7 @@ export interface KeptEvent {
     ended?: { flow: string; run: string; endedAt: number };
     /** For an early signal. */
     expiresAt?: number;
+    episode?: KnownEpisode;
     files?: HeldFiles;
     /** The one of those that has what could not be read. */
     unread?: Content;
@@ -55,6 +57,9 @@ export interface KeptEvent {
     firing?: Firing;
   };
 }
+
+/** The latest episode of something. One that ended without firing counts as new if it is still reported at `newFrom`. */
+export type KnownEpisode = { startedAt: number; sender: string; endedAt?: number; newFrom?: number };
 
 /** An event's files are an upload by a caller of its own, the `holder`. */
 export type HeldFiles = { holder: string; hashes: string[] };
@@ -125,7 +130,7 @@ export class KeptEvents {
   async countWaiting(trigger: string): Promise<number> {
     const sql = "SELECT COUNT(DISTINCT event_key) AS n FROM trigger_events WHERE trigger_id = ? AND stage = 'matching'";
     const [values] = await this.sql.query<{ n: number }>(sql, trigger);
-    return Number(values?.n) + (await this.total(trigger, ["debouncing", "early"])).count;
+    return Number(values?.n) + (await this.total(trigger, ["held", "debouncing", "early"])).count;
   }
 
   /** The caller holds the trigger's row. */
@@ -139,12 +144,12 @@ export class KeptEvents {
   }
 
   async hasLapsed(nowMs: number): Promise<boolean> {
-    return (await this.places(LAPSED, SPARE, nowMs, 1)).length > 0;
+    return (await this.places(LAPSED, NOT_WAITING, nowMs, 1)).length > 0;
   }
 
   /** Deletes some that have had their time. */
   async sweep(nowMs: number): Promise<void> {
-    for (const row of await this.places(LAPSED, SPARE, nowMs, ROWS_PER_SWEEP)) await this.delete(row);
+    for (const row of await this.places(LAPSED, NOT_WAITING, nowMs, ROWS_PER_SWEEP)) await this.delete(row);
   }
 
   /** Deletes some of a trigger's. Gives whether there were any. */

@@ -116,7 +116,8 @@ function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boo
   pair(({ name }) => name);
   pair((trigger) => stringifyJson([identityOf(trigger), trigger.rules]));
   pair(identityOf);
-  if (isLoose) pair(({ kind }) => kind, true);
+  // An alert's check has times, and shares the name of its kind with the trigger that receives alerts.
+  if (isLoose) pair(({ kind, schedule }) => `${kind} ${Boolean(schedule)}`, true);
   return found;
 }
 

@@ -37,6 +37,8 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   reread?(bytes: Buffer, facts: JsonObject, server: Server): Promise<Pick<TriggerEvent, "facts" | "files">>;
   /** How many runs that it has started may be going. Its source must ask for `room`. */
   maxRunning?(settings: Settings): number | undefined;
+  /** For a kind that has more to say of an event than its facts, also of one that a test makes up. */
+  eventOf?(settings: Settings, facts: JsonObject, nowMs: number): TriggerEvent<never>;
   source?: Source<Settings, Position>;
   /** Answers a POST to `/v1/hooks/FLOW/TRIGGER`. No key is asked for, so it must check the sender itself. */
   receive?(settings: Settings, request: HookRequest, fire: Fire<never>, server: Server): Promise<HookAnswer>;
@@ -107,7 +109,7 @@ export interface EventFiles extends HeldFiles {
   put(bytes: Bytes, signal?: AbortSignal): Promise<Content>;
 }
 
-/** Resolves once the run, the kept event or the reason for neither is on disk with the position. A known mark gives nothing. */
+/** Resolves once the run, the kept event or the reason for neither is on disk with the position. A known mark or episode gives nothing. */
 export type Fire<Position> = (event: TriggerEvent<Position>) => Promise<Firing | undefined>;
 
 export interface TriggerEvent<Position = Json> {
@@ -125,12 +127,25 @@ export interface TriggerEvent<Position = Json> {
   unread?: Content;
   /** For a thing that is seen again and again, such as a file: it fires once for each version. */
   mark?: [name: string, version: string];
+  /** For a report of something that lasts a while, such as an alert. */
+  episode?: Episode;
   /** Where the source goes on after this event. */
   position?: Position;
   /** Why it starts no run. A conflict is recorded as a skip, and any other as a failure. */
   refusal?: Refusal;
   /** For the end of a run. */
   ancestry?: Ancestry;
+}
+
+/** The time from a start to its end. It fires once, however often it is reported, unless it ends within `holdMs`. */
+export interface Episode {
+  /** What it is an episode of. */
+  of: string;
+  startedAt: number;
+  endedAt?: number;
+  /** Two senders may report one episode, and differ a little on its start. */
+  sender: string;
+  holdMs: number;
 }
 
 export type HookRequest = { headers: IncomingHttpHeaders; body: Buffer };

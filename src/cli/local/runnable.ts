@@ -4,7 +4,7 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { Neighbours } from "../../flow/files/neighbours.ts";
-import { isSkipped, prepareStart } from "../../flow/start.ts";
+import { prepareStart, skippedBy } from "../../flow/start.ts";
 import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
@@ -27,8 +27,8 @@ export async function prepareFlow(source: FlowSource, options: StartOptions, lim
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
   const fired = options.fired === undefined ? undefined : readFired(options.fired);
-  if (fired && isSkipped(checked.flow, { ...options, fired }, LOCAL_SETTINGS))
-    throw new Refusal("conflict", 'The trigger skips this event, since its "if" is false.');
+  const rule = skippedBy(checked.flow, { ...options, fired }, LOCAL_SETTINGS);
+  if (rule) throw new Refusal("conflict", `The trigger skips this event, since its "${rule}" is false.`);
   const start = prepareStart(checked.flow, { ...options, fired }, "manual", limits, LOCAL_SETTINGS);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();

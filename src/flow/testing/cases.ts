@@ -24,7 +24,7 @@ import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
-import { isSkipped, prepareStart, type Start } from "../start.ts";
+import { prepareStart, type Start, skippedBy } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
@@ -58,8 +58,8 @@ const FILE = settings({ cases: listOf(CASE, 1) }, { flow: STRING });
 /** What comes from outside, so long after an attempt is made. That is named as "TASK N", or "" for the start. */
 type Cue = { event: RunEvent; after: string; afterMs: number };
 
-/** If the trigger's `if` skips the case's event, there is no run to play. */
-type Opening = Start & { isSkipped?: boolean };
+/** If the trigger's `if` or `match` skips the case's event, there is no run to play. */
+type Opening = Start & { skippedBy?: string };
 
 export interface TestCase extends Opening {
   name: string;
@@ -139,7 +139,8 @@ function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limi
     const input = inputs?.value as JsonObject | undefined;
     try {
       const [request, given] = [{ trigger, fired, input }, readSettings(field)];
-      if (isSkipped(flow, request, given, startMs)) return { trigger: "", input: {}, isSkipped: true };
+      const rule = skippedBy(flow, request, given, startMs);
+      if (rule) return { trigger: "", input: {}, skippedBy: rule };
       return prepareStart(flow, request, "manual", limits, given, startMs);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

@@ -77,9 +77,9 @@ function expectedStatus(expected: Field | undefined): string {
 }
 
 /** For a case whose event the trigger skips. */
-export function compareSkip(expected: Field | undefined): string[] {
+export function compareSkip(expected: Field | undefined, rule: string): string[] {
   const status = expectedStatus(expected);
-  if (status !== "skipped") return [`status: expected ${status}, but the trigger's "if" skipped the event`];
+  if (status !== "skipped") return [`status: expected ${status}, but the trigger's "${rule}" skipped the event`];
   const others = [...(expected?.entries.keys() ?? [])].filter((key) => key !== "status");
   return others.map((key) => `${key}: there is no run to compare it with`);
 }

@@ -81,8 +81,8 @@ export async function testFromRun(
   const [test] = root ? readCases(root, checked.flow, new TaskTable(checked.flow, []), limits) : [];
   const [problem] = source.problems;
   if (!test || problem) throw new Refusal("conflict", `This run cannot be written as a test. ${problem?.message}`);
-  if (test.isSkipped)
-    throw new Refusal("conflict", `This run cannot be written as a test. Its trigger's "if" skips it.`);
+  if (test.skippedBy)
+    throw new Refusal("conflict", `This run cannot be written as a test. Its trigger's "${test.skippedBy}" skips it.`);
   const findCalled = (name: string): never => {
     throw new Refusal("missing", `The run did not call "${name}" here.`);
   };

@@ -54,7 +54,9 @@ export async function playSuites(
 
 async function tryCase(each: TestCase, stage: Stage, coverage: Coverage): Promise<CaseResult> {
   const { file, line } = each.field.source.locate(each.field.offset);
-  const differences = each.isSkipped ? compareSkip(each.expect) : await compareRun(each, stage, coverage);
+  const differences = each.skippedBy
+    ? compareSkip(each.expect, each.skippedBy)
+    : await compareRun(each, stage, coverage);
   return { file, line, name: each.name, passed: differences.length === 0, differences };
 }
 

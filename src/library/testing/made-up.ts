@@ -9,6 +9,7 @@ import { firingJson } from "../../service/triggers/trigger-json.ts";
 import { findTrigger } from "../../service/triggers/triggers.ts";
 import { fireEvent } from "../../triggers/events/arrival.ts";
 import { kindOf } from "../../triggers/table.ts";
+import { settingsOf } from "../../triggers/trigger.ts";
 import { adminIn } from "../direct-calls.ts";
 import { BatonError } from "../errors.ts";
 import type { Firing } from "../types.ts";
@@ -25,7 +26,7 @@ export function enrol({ catalog }: FlowNeeds, agents: z.output<typeof AGENTS>): 
 /** The event takes the way of a real one, through the trigger's `if`, `debounce` and `signal`. */
 export async function fire(needs: FlowNeeds, flow: string, trigger: string, event: object): Promise<Firing> {
   const row = await findTrigger(needs, adminIn(needs), { flow, trigger });
-  const { source, receive, facts: known = [] } = kindOf(row) ?? {};
+  const { source, receive, eventOf, facts: known = [] } = kindOf(row) ?? {};
   if (!source && !receive)
     throw new BatonError("invalid", `"${trigger}" is a ${row.kind} trigger, which fires by itself in a test.`);
   const facts = encode(event) as JsonObject;
@@ -33,7 +34,7 @@ export async function fire(needs: FlowNeeds, flow: string, trigger: string, even
   if (unknown !== undefined)
     throw new BatonError("invalid", `A ${row.kind} trigger's event has no "${unknown}". ${advice(unknown, known)}`);
   const id = typeof facts.delivery === "string" ? facts.delivery : undefined;
-  const firing = await fireEvent(needs.scheduler.needs, row, { facts, id });
-  if (!firing) throw new Error("Only an event with a mark leaves no entry");
-  return firingJson(firing);
+  const at = needs.clock.now();
+  const firing = await fireEvent(needs.scheduler.needs, row, eventOf?.(settingsOf(row), facts, at) ?? { facts, id });
+  return firingJson(firing ?? { at, outcome: "skipped", reason: "It is a repeat, or it has resolved" });
 }

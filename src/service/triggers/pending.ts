@@ -6,17 +6,19 @@ import { awaitedFlows, runsOf } from "../../triggers/events/matching.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { timeText } from "../shapes.ts";
 
-const AWAITED = { matching: "flows", debouncing: "pause", early: "run" } as const;
+const AWAITED = { matching: "flows", held: "hold", debouncing: "pause", early: "run" } as const;
 
 export const PENDING = z.object({
   pending: z
     .array(
       z.object({
-        key: z.string().nullable().describe("The date or other value that is matched, or the event's key"),
-        waitsFor: z.enum(AWAITED).describe("More flows, a pause in events, or a run to take it as a signal"),
+        key: z.string().nullable().describe("The date or other value that is matched, the event's key, or the alert"),
+        waitsFor: z
+          .enum(AWAITED)
+          .describe("More flows, the end of a hold, a pause in events, or a run to take it as a signal"),
         missing: z.array(z.string()).describe("The flows that have yet to end for it"),
         runs: z.record(z.string(), z.string()).describe("By flow, the run that has"),
-        until: z.iso.datetime().describe("When the pause is over, or else when it stops waiting"),
+        until: z.iso.datetime().describe("When the hold or pause is over, or else when it stops waiting"),
       }),
     )
     .describe("The events that it keeps, as far as the limit goes, in the order of their times"),
@@ -33,7 +35,7 @@ export async function pendingOf({ triggers }: Store, row: Trigger, limit: number
   const pending = [...lines.values()].map(({ stage, key, dueAt, info }) => {
     const runs = stage === "matching" ? runsOf(ends.get(key) ?? []) : {};
     return {
-      key: info.key ?? null,
+      key: (stage === "held" ? info.subject : info.key) ?? null,
       waitsFor: AWAITED[stage as keyof typeof AWAITED],
       missing: stage === "matching" ? awaitedFlows(row, runs) : [],
       runs,

@@ -155,7 +155,7 @@ export const fireTriggerAgain = operation(
 export const receiveHook = operation(
   {
     needs: "public",
-    summary: "Fires a webhook trigger. The request must be signed as the trigger's scheme says",
+    summary: "Fires a webhook or alert trigger. The request must show the trigger's secret, as its kind and scheme say",
     request: NAMED,
     answer: z.object({ run: z.string().nullable(), repeated: z.boolean(), outcome: FIRING.shape.outcome.optional() }),
   },

@@ -1,13 +1,14 @@
-// An event passes `after` several flows, `if` and `debounce`, in that order, as far as its trigger has them.
+// An event passes `after` several flows, `if`, `hold` and `debounce`, in that order, as far as its trigger has them.
 import { stringifyJson } from "../../expressions/json.ts";
 import type { Firing } from "../../store/firing.ts";
 import { Overtaken, unchanged } from "../fire.ts";
-import type { TriggerEvent } from "../kind.ts";
+import type { Episode, TriggerEvent } from "../kind.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import { identityOf } from "../table.ts";
 import type { Trigger } from "../trigger.ts";
 import { debounce } from "./debounce.ts";
 import { deliver } from "./delivery.ts";
+import { followEpisode, hold } from "./episodes.ts";
 import { DISABLED, type Event, Handling, shownKey } from "./handling.ts";
 import { match, matchedFlows } from "./matching.ts";
 import { limitFor, Repeat } from "./repeats.ts";
@@ -15,7 +16,7 @@ import { TriggerFull } from "./room.ts";
 import { inTurn } from "./turns.ts";
 
 /**
- * Fires for something that has happened. Gives nothing if its mark is stored already. Throws `Overtaken` if the trigger
+ * Fires for something that has happened. Gives nothing if its mark or episode is known. Throws `Overtaken` if the trigger
  * has gone or no longer `takes` it, and `TriggerFull` if its sender should offer it again later.
  */
 export async function fireEvent(
@@ -25,7 +26,7 @@ export async function fireEvent(
   takes: (row: Trigger) => boolean = () => true,
 ): Promise<Firing | undefined> {
   const needs = all.in(trigger.namespace);
-  const { mark, position: value } = arrived;
+  const { mark, episode, position: value } = arrived;
   const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
   // Where nothing that is stored has a say, events need no turns, and many share a commit.
   if (!needsTurn(trigger, arrived)) {
@@ -46,13 +47,20 @@ export async function fireEvent(
     if (!takes(seen)) return undefined;
     if (mark && (await needs.store.triggers.mark(seen.id, mark[0])) === mark[1]) return {};
     const handling = new Handling(needs, seen, (row) => ({ row: { ...unchanged(seen, row), ...moved }, mark }));
-    const firing = await handle(handling, arrived).catch(async (error: unknown) => {
-      // A source shows this as its problem, and keeps offering the event.
-      if (error instanceof TriggerFull && !mark && !moved && !handling.keepsFailures)
-        await new Handling(needs, seen).record({ outcome: "failed", subject: handling.subject, reason: error.message });
-      throw error;
-    });
-    if (keepsEvents(seen)) needs.scheduler.wake();
+    const go = (): Promise<Firing> => handle(handling, arrived);
+    const firing = await (episode ? followEpisode(handling, arrived, episode, go) : go()).catch(
+      async (error: unknown) => {
+        // A source shows this as its problem, and keeps offering the event.
+        if (error instanceof TriggerFull && !mark && !moved && !handling.keepsFailures)
+          await new Handling(needs, seen).record({
+            outcome: "failed",
+            subject: handling.subject,
+            reason: error.message,
+          });
+        throw error;
+      },
+    );
+    if (keepsEvents(seen) || (firing && episode?.holdMs)) needs.scheduler.wake();
     return { firing };
   });
   if (!taken) throw new Overtaken();
@@ -64,8 +72,10 @@ function keepsEvents(trigger: Trigger): boolean {
 }
 
 /** A signal whose run is there changes nothing that its trigger keeps, and its place keeps it in order. */
-function needsTurn(trigger: Trigger, { mark, place }: TriggerEvent): boolean {
-  return Boolean(mark ?? trigger.rules?.debounce ?? matchedFlows(trigger) ?? (trigger.rules?.signal && !place));
+function needsTurn(trigger: Trigger, { mark, episode, place }: TriggerEvent): boolean {
+  return Boolean(
+    mark ?? episode ?? trigger.rules?.debounce ?? matchedFlows(trigger) ?? (trigger.rules?.signal && !place),
+  );
 }
 
 async function handle(handling: Handling, arrived: TriggerEvent): Promise<Firing> {
@@ -96,15 +106,16 @@ function take(handling: Handling, arrived: TriggerEvent, subject: string | undef
       // That a flow has succeeded is true also while the trigger is disabled.
       const event = ancestry && matchedFlows(trigger) ? await match(handling, own, ancestry) : own;
       if (!trigger.enabled) return handling.record(DISABLED);
-      return "outcome" in event ? handling.record(event) : applyRules(handling, event);
+      return "outcome" in event ? handling.record(event) : applyRules(handling, event, arrived.episode);
     },
     isOwed ? { ...own, isNew: true, unread } : undefined,
   );
 }
 
-export async function applyRules(handling: Handling, event: Event): Promise<Firing> {
+export async function applyRules(handling: Handling, event: Event, episode?: Episode): Promise<Firing> {
   const { rules = {} } = handling.trigger;
   if (rules.if !== undefined && (await handling.evaluate("if", event)) === false)
     return handling.record({ outcome: "skipped", by: "if", reason: `"if" was false: ${rules.if}` });
+  if (episode?.holdMs) return hold(handling, event, episode);
   return rules.debounce ? debounce(handling, event, rules.debounce) : deliver(handling, event);
 }

@@ -132,11 +132,17 @@ export class Handling {
     return { trigger: trigger.id, limits, decide: (row, _run, batch) => this.change(row, batch, firing, missed) };
   }
 
-  /** What becomes of a debounced event or an early signal takes the place of the entry that said it was kept. */
+  /** What becomes of a held or debounced event or an early signal takes the place of the entry that said it was kept. */
   drop(kept: KeptEvent, entry?: Entry): void {
     this.events.drop.push(kept);
-    if (kept.stage === "debouncing" || kept.stage === "early") this.retracted.push(kept.n);
+    if (["held", "debouncing", "early"].includes(kept.stage)) this.retracted.push(kept.n);
     if (entry) this.earlier.push({ ...entry, at: this.nowMs, subject: kept.info.subject, key: kept.info.key });
+  }
+
+  /** Replaces what is known under this key. */
+  note(key: string, keptMs: number, info: KeptEvent["info"]): this {
+    this.events.put.push({ stage: "known", key, n: 0, dueAt: this.nowMs + keptMs, bytes: 0, info, body: "", runs: [] });
+    return this;
   }
 
   /** Throws `TriggerFull`. */
@@ -209,7 +215,7 @@ export class Handling {
   }
 
   private counted(events: KeptEvent[]): KeptEvent[] {
-    return this.keepsFailures ? events.filter(({ stage }) => stage !== "missed") : events;
+    return events.filter(({ stage }) => stage !== "known" && !(stage === "missed" && this.keepsFailures));
   }
 
   /** It is stored under the number that its entry gets in that row's record. */
@@ -249,7 +255,7 @@ export class Handling {
       events,
       this.trigger.id,
       this.kept,
-      [...put, added],
+      [...this.counted(put), added],
       drop,
       this.keepsFailures ? [] : SPARE,
     );

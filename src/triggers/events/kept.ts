@@ -7,6 +7,7 @@ import { hasMostRunning } from "../running.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
 import { dueTimeOf, endPause } from "./debounce.ts";
 import { deliverEarly } from "./delivery.ts";
+import { endHold } from "./episodes.ts";
 import { DISABLED, Handling } from "./handling.ts";
 import { inTurn } from "./turns.ts";
 
@@ -27,7 +28,7 @@ async function advanceOne(handling: Handling): Promise<boolean> {
   const { id, enabled, schedule } = trigger;
   const { events } = needs.store.triggers;
   // That a flow has succeeded stays true while the trigger is disabled.
-  const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : ["debouncing", "early"], 1);
+  const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : ["held", "debouncing", "early"], 1);
   const [next] = dropped ? [dropped] : await events.first(id, WAITING, 1);
   const isDue = next && next.dueAt <= nowMs;
   const mustWait = isDue && !dropped && next.stage === "debouncing" && (await hasMostRunning(needs, trigger));
@@ -53,6 +54,7 @@ async function advanceOne(handling: Handling): Promise<boolean> {
 
 async function advance(handling: Handling, kept: KeptEvent, isDropped: boolean): Promise<unknown> {
   if (kept.stage === "matching") return handling.move(kept, await handling.read(kept), { stage: "matched" }).commit();
+  if (!isDropped && kept.stage === "held") return endHold(handling, kept);
   if (!isDropped) return kept.stage === "early" ? deliverEarly(handling, kept) : endPause(handling, kept);
   const entry = handling.trigger.enabled ? { ...DISABLED, reason: "The trigger has become a schedule" } : DISABLED;
   return handling.record(entry, await handling.resume(kept));

@@ -24,6 +24,7 @@ const STARTERS: Record<string, string> = {
   group: "{ tasks: { step: { run: echo hello } } }",
   schedule: "0 6 * * *",
   webhook: "{ secret: HOOK_SECRET }",
+  alert: "{ secret: ALERTMANAGER_TOKEN, hold: 5m }",
   file: "/srv/inbox/*.csv",
 };
 
