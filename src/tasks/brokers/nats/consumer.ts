@@ -29,7 +29,7 @@ export class NatsConsumer implements Consumer {
   private lastDelivery?: number;
   /** Older messages may be out with a reader that has died, so nothing is given for now. */
   private isBehind = true;
-  private isReading = false;
+  private reading?: Promise<void>;
   private failure?: Error;
 
   static async open(connection: NatsConnection, subject: string, group: string): Promise<NatsConsumer> {
@@ -51,7 +51,7 @@ export class NatsConsumer implements Consumer {
       signal.throwIfAborted();
       if (this.failure) throw this.failure;
       if (!this.isBehind && this.ready.length > 0) return this.ready.splice(0, most).map((each) => this.incoming(each));
-      if (!this.isReading) void this.read();
+      this.reading ??= this.read();
       // An abort is thrown above, with its own reason.
       await once(this.events, "change", { signal }).catch(() => {});
     }
@@ -68,11 +68,16 @@ export class NatsConsumer implements Consumer {
 
   async close(): Promise<void> {
     this.closing.abort();
-    // The pull ends first, or it would be sent what goes back.
-    this.events.emit("close");
-    this.tellEach((message) => message.nak());
-    await whileConnecting(this.connection.flush(), { timeoutMs: CLOSE_MS }).catch(() => {});
+    await whileConnecting(this.giveBack(), { timeoutMs: CLOSE_MS }).catch(() => {});
     await this.connection.close();
+  }
+
+  private async giveBack(): Promise<void> {
+    // The server must know that the pull has ended, or it would send it these again.
+    await this.reading;
+    await this.connection.flush();
+    this.tellEach((message) => message.nak());
+    await this.connection.flush();
   }
 
   private tellEach(tell: (message: JsMsg) => void): void {
@@ -80,7 +85,6 @@ export class NatsConsumer implements Consumer {
   }
 
   private async read(): Promise<void> {
-    this.isReading = true;
     try {
       if (this.isBehind) await this.recover();
       // A pull ends as quietly when the server or the consumer has gone as when there is no message.
@@ -88,7 +92,7 @@ export class NatsConsumer implements Consumer {
     } catch (error) {
       this.failure = explained(error, this.connection);
     }
-    this.isReading = false;
+    this.reading = undefined;
     this.events.emit("change");
   }
 
@@ -117,14 +121,14 @@ export class NatsConsumer implements Consumer {
       expires: PULL_MS,
     });
     const [pulled, stop] = [[] as JsMsg[], (): void => pull.stop()];
-    this.events.once("close", stop);
+    this.closing.signal.addEventListener("abort", stop);
     try {
       for await (const message of pull) {
         pulled.push(message);
         this.receive(message);
       }
     } finally {
-      this.events.off("close", stop);
+      this.closing.signal.removeEventListener("abort", stop);
     }
     return pulled;
   }
