@@ -1,0 +1,122 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { expect, onTestFinished, test } from "vitest";
+import { MessageRefused } from "../../../src/tasks/brokers/broker.ts";
+import { ACK_WAIT_MS } from "../../../src/tasks/brokers/nats/durable.ts";
+import { describeBrokers } from "../../support/brokers.ts";
+import { bodies, consumerOf, never, publisherTo } from "./clients.ts";
+import { freshName, natsManager, PLACES } from "./places.ts";
+
+describeBrokers(["NATS"], (_, url) => {
+  async function newStream(settings = {}) {
+    const [place, manager] = [await PLACES.NATS(url, settings), await natsManager(url)];
+    const [stream] = place.topic.split(".");
+    const publish = (subject, body, options?) => manager.jetstream().publish(`${stream}.${subject}`, body, options);
+    return { place, manager, stream, publish };
+  }
+
+  test("a wildcard tells each message's subject, and a group reads two subjects apart", async () => {
+    const { stream, publish } = await newStream();
+    for (const subject of ["eu.orders", "us.orders", "us.refunds"]) await publish(subject, subject);
+    const open = (subject) => consumerOf({ url, topic: `${stream}.${subject}` });
+    // Both want the group's name at once. One may have to try again.
+    const [orders, refunds] = await Promise.all(
+      ["*.orders", "us.refunds"].map((each) => open(each).catch(() => open(each))),
+    );
+    const subjects = (await orders.take(2)).map(({ headers }) => headers["Nats-Subject"]);
+    expect(subjects).toEqual([`${stream}.eu.orders`, `${stream}.us.orders`]);
+    expect(bodies(await refunds.take(1))).toEqual(["us.refunds"]);
+  });
+
+  test("says that no stream has a subject, and refuses what cannot be sent", async () => {
+    const topic = freshName();
+    await expect(consumerOf({ url, topic })).rejects.toThrow(`No stream of NATS has the subject ${topic}`);
+    const publisher = await publisherTo((await newStream({ max_msg_size: 1000 })).place);
+    for (const [body, more, words] of [
+      ["a", { topic }, /No stream/],
+      ["a", { topic: "a b\r\nPING" }, /no spaces/],
+      ["a", { topic: "a.*" }, /wildcard/],
+      ["a", { key: "a\r\nb: c" }, /line break/],
+      ["a".repeat(2000), {}, /refused: .*size/],
+      ["a".repeat(2 ** 21), {}, /larger than the 1048576 bytes/],
+    ]) {
+      const refusal = await publisher.send(body, more).catch((error) => error);
+      expect(refusal).toBeInstanceOf(MessageRefused);
+      expect(refusal.message).toMatch(words);
+    }
+    await publisher.send("still good");
+  });
+
+  test("a stream that is made again gives new ids, also for the same Nats-Msg-Id", async () => {
+    const { place, manager, stream, publish } = await newStream();
+    await publish("orders", "same", { msgID: "1" });
+    const first = await consumerOf(place);
+    const [old] = await first.take(1);
+    await manager.streams.delete(stream);
+    await manager.streams.add({ name: stream, subjects: [`${stream}.>`] });
+    await expect(first.next(1, never)).rejects.toThrow(/consumer/);
+    await publish("orders", "same", { msgID: "1" });
+    expect((await (await consumerOf(place)).take(1))[0].id).not.toBe(old.id);
+  });
+
+  test("a work queue is emptied by a group whose name NATS would refuse", async () => {
+    const { place, manager, stream, publish } = await newStream({ retention: "workqueue" });
+    await publish("orders", "a");
+    const consumer = await consumerOf({ ...place, group: "shop.orders/eu 1" });
+    await consumer.acknowledge(await consumer.take(1));
+    await expect.poll(async () => (await manager.streams.info(stream)).state.messages).toBe(0);
+  });
+
+  test("goes on where someone else's consumer of the group's name stopped", async () => {
+    const { place, manager, stream, publish } = await newStream();
+    for (const body of "abc") await publish("orders", body);
+    await manager.consumers.add(stream, {
+      durable_name: "tests",
+      filter_subject: place.topic,
+      ack_policy: "explicit",
+      max_deliver: 3,
+    });
+    await (await (await manager.jetstream().consumers.get(stream, "tests")).next()).ackAck();
+    expect(bodies(await (await consumerOf(place)).take(2))).toEqual(["b", "c"]);
+  });
+
+  test("a pause holds a bounded share, and uses up no delivery", async () => {
+    const { place, manager, stream, publish } = await newStream();
+    await Promise.all(Array.from({ length: 100 }, (_, number) => publish("orders", `${number}`)));
+    const consumer = await consumerOf(place);
+    await consumer.take(1);
+    // Whatever had lapsed would go to this pull, which waits past that time.
+    await manager.consumers.update(stream, "tests", { max_ack_pending: 64 });
+    const other = await manager.jetstream().consumers.get(stream, "tests");
+    expect(await other.next({ expires: ACK_WAIT_MS + 1000 })).toBeNull();
+    expect(await other.info()).toMatchObject({ num_ack_pending: 64, num_redelivered: 0, num_pending: 36 });
+  });
+
+  test("a message with headers that the library cannot read blocks nothing", async () => {
+    const { place, manager } = await newStream();
+    const headers = { encode: () => Buffer.from("NATS/1.0\r\nbad name: 1\r\n\r\n") };
+    await manager.connection.request(place.topic, "a", { headers });
+    const [message] = await (await consumerOf(place)).take(1);
+    expect(Object.keys(message.headers)).toEqual(["baton-unreadable-headers"]);
+  });
+
+  test("logs in with a token", async () => {
+    const server = spawn("nats-server", ["-a", "127.0.0.1", "-p", "-1", "--auth", "s3cret"], {
+      env: { PATH: `${process.env.PATH}:/usr/sbin` },
+    });
+    onTestFinished(() => (server.kill("SIGKILL") ? once(server, "exit").then(() => {}) : undefined));
+    const address = await new Promise((resolve) =>
+      createInterface(server.stderr).on(
+        "line",
+        (line) => /client connections on/.test(line) && resolve(line.split(" ").at(-1)),
+      ),
+    );
+    await expect(consumerOf({ url: `nats://s3cret@${address}`, topic: "a" })).rejects.toThrow(
+      /jetstream is not enabled/,
+    );
+    await expect(consumerOf({ url: `nats://wrong@${address}`, topic: "a" })).rejects.toThrow(
+      /refused the user, password or token/,
+    );
+  });
+});
