@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
-import { openConductor } from "./api.ts";
+import { startServer } from "../support/server.ts";
+import { conductorApi, openConductor } from "./api.ts";
 import { node } from "./nodes.ts";
 
 const jdbc = (input) => node("JDBC", "query", { connectionId: "shop-1", ...input });
@@ -141,4 +142,16 @@ test("another namespace has its own connections, and is kept off the server's ho
   expect(await reason()).toContain("No such datasource");
   await api.server.needs.in("team").secrets.set("conductor_jdbc_shop_1", "jdbc:sqlite::memory:", "test");
   expect(await reason()).toContain("The namespace team may not use SQLite");
+});
+
+test("a statement that a crash cut short is not run again", async () => {
+  const env = { BATON_SECRET_CONDUCTOR_JDBC_SHOP_1: "jdbc:sqlite::memory:" };
+  const server = await startServer({ args: ["--conductor-modules", "JDBC"], env });
+  const api = conductorApi(server.request);
+  const statement =
+    "WITH RECURSIVE endless(n) AS (SELECT 1 UNION ALL SELECT n FROM endless) SELECT MAX(n) FROM endless";
+  const id = await api.run([jdbc({ type: "SELECT", statement })]);
+  await expect.poll(() => api.outline(id), { timeout: 20_000 }).toBe("RUNNING query:IN_PROGRESS");
+  await server.restart();
+  await expect.poll(() => api.outline(id), { timeout: 20_000 }).toBe("TIMED_OUT query:TIMED_OUT");
 });
