@@ -96,6 +96,26 @@ export interface FlowCalls {
   ): Promise<Answers["GET /v1/triggers"][number]>;
   /** Fires the event of an entry in the record that has `canFireAgain`. */
   fireAgain<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, entry: number): Promise<Firing>;
+  /** Fires each such event, oldest first. Those that reach no run again are `missed`, and stay. */
+  fireAllAgain<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
+  ): Promise<{ fired: number; missed: number }>;
+  /** The entries of such events, oldest first. */
+  missedEvents<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
+    options?: { after?: number; count?: number },
+  ): Promise<Answers["GET /v1/triggers/:flow/:trigger/missed"]>;
+  missedEvent<Name extends FlowName>(
+    flow: Name,
+    trigger: TriggerName<Name>,
+    entry: number,
+  ): Promise<Answers["GET /v1/triggers/:flow/:trigger/missed/:entry"]>;
+  /** Streams an event whose entry has `unreadBytes`. */
+  unreadBytes<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, entry: number): AsyncIterable<Uint8Array>;
+  /** Deletes one such event or all, and gives how many that were. */
+  discardMissed<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, entry: number | "all"): Promise<number>;
   /** Puts a schedule's past times in line. `from` and `to` are in the schedule's zone. */
   backfill<Name extends FlowName>(
     flow: Name,

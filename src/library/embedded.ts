@@ -13,6 +13,7 @@ import { Host, type HostOptions } from "../server/host.ts";
 import { Leases } from "../service/agents/leases.ts";
 import { read as readRequest } from "../service/request.ts";
 import { readFile } from "../service/runs/files.ts";
+import { readUnread } from "../service/triggers/missed.ts";
 import { uploadFile } from "../service/uploads/uploads.ts";
 import { adminIn, directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
@@ -101,6 +102,9 @@ export async function embeddedTransport(options: OpenOptions, standIns?: HostOpt
     upload: (source, signal) => uploadFile(needs, adminIn(needs), {}, source, signal),
     async *download(id, sha256) {
       yield* (await readFile(needs, adminIn(needs), { id, sha256 })).body;
+    },
+    async *downloadUnread(event) {
+      yield* (await readUnread(needs, adminIn(needs), event)).body;
     },
     // Past the request's schema, which lets no caller say in which folder commands run.
     async deploy(flows, pruning) {

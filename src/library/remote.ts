@@ -69,6 +69,8 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     consoleLink: async (signal) => (await client.ask("POST /v1/session/links", {}, signal)).url,
     upload: (source, signal) => client.upload(source, signal),
     download: (id, sha256) => verified(client.download(`/v1/runs/${encodeURIComponent(id)}/files/${sha256}`), sha256),
+    downloadUnread: ({ flow, trigger, entry }) =>
+      client.download(`/v1/triggers/${encodeURIComponent(flow)}/${encodeURIComponent(trigger)}/missed/${entry}/bytes`),
     async deploy(flows, pruning, signal) {
       const { sendDeploy } = await import("../client/deploy.ts");
       return sendDeploy(client, flows, pruning, signal);

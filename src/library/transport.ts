@@ -21,6 +21,7 @@ export interface Transport {
   consoleLink(signal: AbortSignal): Promise<string>;
   upload(source: Bytes, signal: AbortSignal): Promise<Content>;
   download(id: string, sha256: string): Bytes;
+  downloadUnread(event: { flow: string; trigger: string; entry: number }): Bytes;
   /** Calls still work after it, so that workers can give their last answers. */
   stop?(drainMs: number): void;
   close?(): Promise<void>;

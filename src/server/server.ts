@@ -30,7 +30,7 @@ import { healthRoutes } from "./routes/health.ts";
 import { hookRoute } from "./routes/hook.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
-import { TRIGGER_ROUTES } from "./routes/table.ts";
+import { triggerRoutes } from "./routes/triggers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
 import { allowLongUploads } from "./transfers.ts";
@@ -131,7 +131,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   sessionRoutes(api, gate, options.oidc !== undefined);
   if (options.oidc) oidcRoutes(app, api.needs, gate, options.oidc, explain);
   if (flows.triggers) {
-    api.bind(TRIGGER_ROUTES);
+    triggerRoutes(api);
     app.register(hookRoute, { api });
   }
   openApiRoute(api);

@@ -111,6 +111,10 @@ export class KeptEvents {
     return this.select("ORDER BY event_key DESC LIMIT ?", trigger, "missed", limit);
   }
 
+  async countMissed(trigger: string): Promise<number> {
+    return (await this.total(trigger, ["missed"])).count;
+  }
+
   async hasLasting(trigger: string): Promise<boolean> {
     return (await this.select("AND due_at >= ? LIMIT 1", trigger, "missed", NEVER)).length > 0;
   }

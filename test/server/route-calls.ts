@@ -57,6 +57,7 @@ export async function prepare({ request }, url) {
       trigger: url.includes("hooks") ? "push" : "daily",
       name: "name",
       n: 1,
+      entry: 1,
     };
   }
   await request("POST", "/api/metadata/taskdefs", [TASK_DEF]);
@@ -145,6 +146,7 @@ export const CALLS = {
   "POST /v1/keys/revoke": body({ name: "viewer" }),
   "POST /v1/session": (_names, { key }) => ({ body: { key } }),
   "POST /v1/triggers/:flow/:trigger/fire": body({ entry: 1 }),
+  "POST /v1/triggers/:flow/:trigger/discard": body({ all: true }),
   "POST /v1/triggers/:flow/:trigger/backfill": body({ from: "2020-01-01", to: "2020-01-02", dryRun: true }),
   "POST /v1/agent/enrol": async (_names, server) => ({ body: await enrol(server) }),
   "PUT /v1/agents/:name/labels": ofAgent({ labels: {} }),
@@ -211,6 +213,8 @@ export const REFUSALS = {
   "POST /v1/submissions/:id/approve": 404,
   "POST /v1/submissions/:id/reject": 404,
   "POST /v1/triggers/:flow/:trigger/fire": 409,
+  "GET /v1/triggers/:flow/:trigger/missed/:entry": 404,
+  "GET /v1/triggers/:flow/:trigger/missed/:entry/bytes": 404,
   "POST /v1/agent/piece": 409,
   "PUT /v1/agent/blob": 409,
   "GET /v1/agent/blob": 409,

@@ -15,6 +15,7 @@ import { Badge, type Tone } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { exactTime, When } from "../../ui/time.tsx";
 import { YAML } from "./links.ts";
+import { AllMissed, MissedEvent } from "./missed.tsx";
 
 type Firing = TriggerRecord["record"][number] & Pick<TriggerRecord, "flow" | "trigger">;
 
@@ -53,24 +54,11 @@ const COLUMNS: Column<Firing>[] = [
     className: "wide",
     cell: (firing) => (
       <div className="row">
-        {firing.run && <RunLink id={firing.run} />} {firing.reason} {firing.canFireAgain && <FireAgain {...firing} />}
+        {firing.run && <RunLink id={firing.run} />} {firing.reason} {firing.canFireAgain && <MissedEvent {...firing} />}
       </div>
     ),
   },
 ];
-
-function FireAgain({ flow, trigger, entry }: Firing): ReactElement | null {
-  const fire = useAction(() => call("POST", path`/v1/triggers/${flow}/${trigger}/fire`, { entry }));
-  if (!useMay()("operate")) return null;
-  return (
-    <>
-      <button type="button" className="small" onClick={() => fire.mutate()} {...SINGLE_PRESS}>
-        Fire again
-      </button>
-      <Problem error={fire.error} />
-    </>
-  );
-}
 
 export function Triggers({ flow: { name, dialect, latest } }: { flow: DefinitionJson }): ReactElement {
   const read = useGet<TriggerRecord[]>(withQuery(path`/v1/definitions/${name}/triggers`, { dialect }));
@@ -86,7 +74,7 @@ export function Triggers({ flow: { name, dialect, latest } }: { flow: Definition
               <Card>
                 <Empty title="Nothing starts it by itself">
                   {dialect === YAML
-                    ? "Give it a schedule, webhook or file trigger, or one that follows another flow."
+                    ? "Give it a schedule, webhook, file or message trigger, or one that follows another flow."
                     : "Schedules that are saved for it under /api/scheduler show here."}
                 </Empty>
               </Card>
@@ -162,7 +150,13 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
       <div className="trigger-card">
         <div className="stack">
           <code>{when}</code>
-          {!enabled && <p className="muted">It starts nothing while it is off, and makes up for nothing later.</p>}
+          {!enabled && (
+            <p className="muted">
+              It starts nothing while it is off, and{" "}
+              {kind === "message" ? "messages stay in the broker" : "makes up for nothing later"}.
+            </p>
+          )}
+          {shown.missedCount > 0 && dialect === YAML && <AllMissed {...shown} />}
           {waiting.length > 0 && <p>{counted(waiting.length, "due time")} in line to start</p>}
           {pending.length > 0 && (
             <section aria-label={`What ${trigger} waits for`}>

@@ -6,23 +6,28 @@ import { EXIT } from "../exit.ts";
 import { listing, table } from "../format.ts";
 import { printAnswer } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
+import { discard, fireAgain, showEvent } from "./missed.ts";
+
+const ACTIONS = ["enable", "disable", "fire", "discard", "missed", "event"] as const;
 
 export async function triggers(
   flow: string | undefined,
   trigger: string | undefined,
   options: OptionsOf<"triggers">,
 ): Promise<number> {
-  const { enable, disable, fire: entry, count: limit } = options;
-  if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
-  if (entry && (enable || disable)) throw new Refusal("invalid", "Give --fire by itself.");
+  const { enable, disable, fire, missed, event, count: limit } = options;
+  const given = ACTIONS.filter((name) => options[name]).map((name) => `--${name}`);
+  if (given.length > 1) throw new Refusal("invalid", `Give ${given[0]} or ${given[1]}, not both.`);
   const named = flow && trigger && { flow, trigger };
-  if (!named && (enable || disable || entry)) throw new Refusal("invalid", "Name the flow and its trigger.");
+  if (!named && given.length > 0) throw new Refusal("invalid", "Name the flow and its trigger.");
   const client = new Client(options);
   if (!named) printAnswer(options, await client.ask("GET /v1/triggers", { flow }), describeList);
-  else if (entry) {
-    const fired = await client.ask("POST /v1/triggers/:flow/:trigger/fire", { ...named, entry });
-    printAnswer(options, fired, ({ outcome, reason, run }) => [outcome, reason, run].filter(Boolean).join(": "));
-    if (fired.outcome === "skipped" || fired.outcome === "failed") return EXIT.failed;
+  else if (fire) return fireAgain(client, named, fire, options);
+  else if (options.discard) await discard(client, named, options.discard, options);
+  else if (event) await showEvent(client, named, event, options);
+  else if (missed) {
+    const entries = await client.ask("GET /v1/triggers/:flow/:trigger/missed", { ...named, limit });
+    printAnswer(options, entries, () => describeEntries(entries, "It keeps no event that reached no run."));
   } else if (enable || disable) {
     const switched = await client.ask(`POST /v1/triggers/:flow/:trigger/${enable ? "enable" : "disable"}`, named);
     printAnswer(options, switched, () => describeList([switched]));
@@ -40,9 +45,14 @@ export async function backfill(flow: string, trigger: string, options: OptionsOf
   printAnswer(options, result, () => lines.join("\n"));
 }
 
-function stateOf({ enabled, problem, waiting, pendingCount }: TriggerJson): string {
+function stateOf({ enabled, problem, waiting, pendingCount, missedCount }: TriggerJson): string {
   const count = waiting.length + pendingCount;
-  const notes = [enabled ? "enabled" : "disabled", count > 0 && `${count} waiting`, problem];
+  const notes = [
+    enabled ? "enabled" : "disabled",
+    count > 0 && `${count} waiting`,
+    missedCount > 0 && `${missedCount} to fire again`,
+    problem,
+  ];
   return notes.filter(Boolean).join(", ");
 }
 
@@ -61,10 +71,13 @@ function describeRecord(one: TriggerRecord): string {
     ...one.next.map((time, at) => [at === 0 ? "Next" : "", time]),
     ...pendingLines(one).map((line, at) => [at === 0 ? "Waiting" : "", line]),
   ];
-  const rows = one.record.map(({ entry, at, due, subject, key, outcome, reason, run, canFireAgain }) => {
+  return `${table(facts)}\n\n${describeEntries(one.record, "It has not fired yet.")}`;
+}
+
+function describeEntries(entries: TriggerRecord["record"], none: string): string {
+  const rows = entries.map(({ entry, at, due, subject, key, outcome, reason, run, canFireAgain }) => {
     const note = [reason, run].filter(Boolean).join(": ") + (canFireAgain ? ` (--fire ${entry} fires it again)` : "");
     return [at, due ?? [key, subject].filter(Boolean).join(", "), outcome, note];
   });
-  const record = listing(["AT", "FOR", "OUTCOME", "NOTE"], rows, "It has not fired yet.");
-  return `${table(facts)}\n\n${record}`;
+  return listing(["AT", "FOR", "OUTCOME", "NOTE"], rows, none);
 }

@@ -1,6 +1,8 @@
 import { nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
 import { CLIENT, COUNT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
+const entryOrAll = (text: string): number | "all" => (text === "all" ? text : wholeNumber(1)(text));
+
 /** Commands that save, start and read a server's flows and runs. */
 export const OPERATING = {
   "apply <files...>": [
@@ -63,7 +65,12 @@ export const OPERATING = {
     "list the triggers that fire by themselves, or show what one has fired and skipped",
     option("--enable", "let the trigger fire again, from now on"),
     option("--disable", "stop the trigger from firing"),
-    option("--fire <entry>", "fire an event of its record again that reached no run", wholeNumber(1)),
+    option("--fire <entry>", 'fire an event again that reached no run, or "all" of them', entryOrAll),
+    withoutVariable(option("--discard <entry>", 'delete such an event, or "all" of them', entryOrAll)),
+    withoutVariable(option("--missed", "list only such events, oldest first")),
+    withoutVariable(
+      option("--event <entry>", "print such an event, or its bytes if they could not be read", wholeNumber(1)),
+    ),
     option("-n, --count <number>", "how many entries of its record", wholeNumber(1, 1000)).default(20),
     ...CLIENT,
   ],

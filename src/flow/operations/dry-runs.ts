@@ -14,8 +14,8 @@ import { distinctFiles } from "../compile/listed-files.ts";
 import { isAutomatic } from "../compile/triggers.ts";
 import { FLOW, type FlowNeeds, sourceWithSurroundings, storedText } from "../dialect.ts";
 import { COUNT, FORECAST, forecast, MAX_COUNT } from "../replay/forecast.ts";
-import { settingsOf, unsetSettings } from "../values/settings.ts";
 import { DRAFT, sourceOf } from "./drafts.ts";
+import { notesOn } from "./flows.ts";
 
 export const FLOW_DRY_RUN = FORECAST.extend({
   version: z.int().describe("The one that runs now, or 0 if it is new"),
@@ -33,8 +33,8 @@ export async function dryRunFlow(
   checked: DeclaredFlow,
   { replaced, count, called }: { replaced?: string; count?: number; called?: ReadonlyMap<string, string> },
 ): Promise<FlowDryRun> {
-  const { flows, definitions, catalog } = needs;
-  const { name, settings } = checked.flow;
+  const { flows, definitions } = needs;
+  const { name } = checked.flow;
   const [saved, text] = [flows.current(replaced ?? name), storedText(checked)];
   const current = saved && (await definitions.text(saved.definition));
   const changed = text !== current;
@@ -44,7 +44,7 @@ export async function dryRunFlow(
     version: flows.current(name)?.version ?? 0,
     changed,
     diff: before === after ? "" : changeAsPatch(name, before, after, "to be applied"),
-    notes: unsetSettings(name, settings, settingsOf(catalog)),
+    notes: notesOn(needs, checked.flow),
   };
 }
 

@@ -6,8 +6,10 @@ import type { Needs } from "../../service/needs.ts";
 import { operation } from "../../service/operation.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { NOTHING } from "../../service/shapes.ts";
+import { lackedSecrets } from "../../service/triggers/trigger-json.ts";
 import { SHA256 } from "../../store/blobs/content.ts";
 import { innerPath } from "../../tasks/files/reference.ts";
+import { kindOf } from "../../triggers/table.ts";
 import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
@@ -136,8 +138,17 @@ export const saveFlows = operation(
   },
 );
 
-export function appliedJson({ catalog }: Needs, flow: SaveResult): AppliedFlow {
-  const unset = unsetSettings(flow.name, flow.settings, settingsOf(catalog));
+/** What keeps a flow from starting. */
+export function notesOn(needs: Needs, flow: Pick<SavedFlow, "name" | "settings" | "triggers">): string[] {
+  const unconnected = Object.entries(flow.triggers).flatMap(([name, trigger]) => {
+    const kind = kindOf(trigger);
+    return (kind?.source ? lackedSecrets(needs, kind, trigger) : []).map((why) => `"${name}" cannot connect. ${why}.`);
+  });
+  return [...unsetSettings(flow.name, flow.settings, settingsOf(needs.catalog)), ...unconnected];
+}
+
+export function appliedJson(needs: Needs, flow: SaveResult): AppliedFlow {
+  const unset = notesOn(needs, flow);
   const notes = unset.length > 0 ? unset : undefined;
   return { ...flowJson(flow), changed: flow.changed, notes, submission: flow.submission };
 }

@@ -1,5 +1,7 @@
+import { throughMissed } from "../../client/missed.ts";
 import type { FlowCalls } from "../baton.ts";
 import type { Connection } from "../connection.ts";
+import { rethrow } from "../refusals.ts";
 import type { FlowSource, LoadedFlow } from "../types.ts";
 import { flowName, inPath } from "./names.ts";
 
@@ -46,6 +48,29 @@ export function flowCalls(connection: Connection): FlowCalls {
     disableTrigger: async (flow, trigger) => call("POST /v1/triggers/:flow/:trigger/disable", named(flow, trigger)),
     fireAgain: async (flow, trigger, entry) =>
       call("POST /v1/triggers/:flow/:trigger/fire", { ...named(flow, trigger), entry }),
+    fireAllAgain: (flow, trigger) =>
+      throughMissed(["fired", "missed"], (upTo) =>
+        call("POST /v1/triggers/:flow/:trigger/fire-all", { ...named(flow, trigger), upTo }),
+      ),
+    missedEvents: async (flow, trigger, { after, count } = {}) =>
+      call("GET /v1/triggers/:flow/:trigger/missed", { ...named(flow, trigger), after, limit: count }),
+    missedEvent: async (flow, trigger, entry) =>
+      call("GET /v1/triggers/:flow/:trigger/missed/:entry", { ...named(flow, trigger), entry }),
+    async *unreadBytes(flow, trigger, entry) {
+      // It gives the usual errors for a wrong name or number, and after `close`.
+      const request = { ...named(flow, trigger), entry };
+      await call("GET /v1/triggers/:flow/:trigger/missed/:entry", request);
+      try {
+        yield* connection.transport.downloadUnread(request);
+      } catch (error) {
+        rethrow(error);
+      }
+    },
+    async discardMissed(flow, trigger, entry) {
+      const request = { ...named(flow, trigger), ...(entry === "all" ? { all: true as const } : { entry }) };
+      const send = (upTo?: number) => call("POST /v1/triggers/:flow/:trigger/discard", { ...request, upTo });
+      return (await throughMissed(["discarded"], send)).discarded;
+    },
     backfill: async (flow, trigger, options) =>
       call("POST /v1/triggers/:flow/:trigger/backfill", { ...options, ...named(flow, trigger) }),
 

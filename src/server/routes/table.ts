@@ -40,6 +40,7 @@ import { deleteSecret, listSecrets, setSecret } from "../../service/secrets/secr
 import { getSession, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
 import { deleteSetting, listSettings, setSetting } from "../../service/settings/settings.ts";
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
+import * as missed from "../../service/triggers/missed.ts";
 import * as triggers from "../../service/triggers/triggers.ts";
 import { listUpcoming } from "../../service/triggers/upcoming.ts";
 import { checkUploads, uploadFile } from "../../service/uploads/uploads.ts";
@@ -143,7 +144,11 @@ export const TRIGGER_ROUTES = {
   "GET /v1/triggers/:flow/:trigger": triggers.getTrigger,
   "POST /v1/triggers/:flow/:trigger/enable": triggers.enableTrigger,
   "POST /v1/triggers/:flow/:trigger/disable": triggers.disableTrigger,
-  "POST /v1/triggers/:flow/:trigger/fire": triggers.fireTriggerAgain,
+  "POST /v1/triggers/:flow/:trigger/fire": missed.fireOneAgain,
+  "POST /v1/triggers/:flow/:trigger/fire-all": missed.fireAllAgain,
+  "POST /v1/triggers/:flow/:trigger/discard": missed.discardMissed,
+  "GET /v1/triggers/:flow/:trigger/missed": missed.listMissed,
+  "GET /v1/triggers/:flow/:trigger/missed/:entry": missed.getMissed,
   "POST /v1/triggers/:flow/:trigger/backfill": backfillTrigger,
 };
 
@@ -168,6 +173,7 @@ export const HTTP_ROUTES = {
   "POST /v1/agent/piece": agentWork.passPiece,
   "PUT /v1/agent/blob": agentWork.keepBlob,
   "GET /v1/runs/:id/files/:sha256": readFile,
+  "GET /v1/triggers/:flow/:trigger/missed/:entry/bytes": missed.readUnread,
   "POST /v1/uploads": uploadFile,
   "POST /v1/session": signIn,
   "POST /v1/session/links": makeSignInLink,

@@ -10,6 +10,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import { splitName } from "../../store/full-names.ts";
+import { addTriggerMetrics } from "./trigger-metrics.ts";
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 /** From a tenth of a second to a week. */
@@ -121,7 +122,8 @@ function addProcessMetrics(registers: Registry[]): void {
  * Read at each scrape, in a registry of its own, so that scrapes which overlap do not clear each other's. They are of one
  * namespace, if that is given.
  */
-async function storeMetrics({ server, clock, catalog }: Needs, only: string | undefined): Promise<Registry> {
+async function storeMetrics(needs: Needs, only: string | undefined): Promise<Registry> {
+  const { server, clock, catalog } = needs;
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
@@ -135,6 +137,7 @@ async function storeMetrics({ server, clock, catalog }: Needs, only: string | un
   const untold = gauge("baton_listener_backlog", "Changes that a listener has yet to take", "namespace", "listener");
   for (const { namespace, receiver, depth } of backlogs)
     untold.set({ ...labelFor(namespace), listener: receiver }, Number(depth));
+  if (queues) await addTriggerMetrics(needs, only, registry);
   const depths = gauge("baton_queue_depth", "Attempts that a worker could claim now", "namespace", "queue");
   const ages = gauge("baton_queue_age_seconds", "How long the oldest of those has waited", "namespace", "queue");
   const all = Array.from(queues ?? [], ([name, backlog]) => {

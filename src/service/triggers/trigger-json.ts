@@ -2,7 +2,11 @@ import * as z from "zod";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import { inSlices } from "../../expressions/slices.ts";
 import { type Firing, OUTCOMES } from "../../store/firing.ts";
+import type { KeptEvent } from "../../store/kept-events.ts";
+import { ABSENT } from "../../store/triggers.ts";
+import type { TriggerKind } from "../../triggers/kind.ts";
 import { describeRules } from "../../triggers/rules.ts";
+import { secretsIn } from "../../triggers/secret-url.ts";
 import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { settingsOf, type Trigger } from "../../triggers/trigger.ts";
@@ -22,6 +26,7 @@ export const TRIGGER = z.object({
   next: z.array(z.iso.datetime()),
   waiting: z.array(z.iso.datetime()).describe("The due times whose runs have yet to start"),
   problem: z.string().nullable().describe("Why it cannot fire"),
+  missedCount: z.int().describe("How many of its events reached no run, and can be fired again"),
   ...PENDING.shape,
 });
 export const FIRING = z.object({
@@ -34,9 +39,10 @@ export const FIRING = z.object({
   run: z.string().nullable(),
 });
 
-const ENTRY = FIRING.extend({
+export const ENTRY = FIRING.extend({
   entry: z.int().describe("Its number"),
   canFireAgain: z.boolean().describe("Its event reached no run, and is still stored"),
+  unreadBytes: z.int().nullable().describe("The size of that event, if it is kept as bytes that could not be read"),
 });
 
 export const RECORD = TRIGGER.extend({ record: z.array(ENTRY) });
@@ -77,6 +83,7 @@ export async function triggerJson(
     next,
     waiting,
     problem,
+    missedCount: row.hasMissedEvents ? await needs.store.triggers.events.countMissed(row.id) : 0,
     ...(await pendingOf(needs.store, row, pendingLimit)),
   };
 }
@@ -89,23 +96,38 @@ export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number)
   const older = missed.flatMap(({ n, info }) =>
     info.firing && n < Number(firings.at(-1)?.n) ? { n, ...info.firing } : [],
   );
-  const numbers = new Set(missed.map(({ n }) => n));
-  const record = [...firings, ...older.slice(0, limit)].map((each) => ({
-    entry: each.n,
-    ...firingJson(each),
-    canFireAgain: numbers.has(each.n),
-  }));
+  const byNumber = new Map(missed.map((each) => [each.n, each]));
+  const record = [...firings, ...older.slice(0, limit)].map((each) => entryJson(each, byNumber.get(each.n)));
   return { ...(await triggerJson(needs, row, NEXT_TIMES, Math.max(limit, PENDING_LISTED))), record };
 }
 
-function problemOf({ secrets, flows, scheduler }: TriggerNeeds, row: Trigger): string | undefined {
+/** Says which of the secrets that a trigger names the server lacks. */
+export function lackedSecrets(
+  { secrets }: Pick<Needs, "secrets">,
+  kind: TriggerKind | undefined,
+  settings: object,
+): string[] {
+  const { secret, url = "" } = kind?.requires?.(settings) ?? {};
+  return [...(secret ? [secret] : []), ...secretsIn(url)]
+    .map(secretName)
+    .filter((wanted) => !secrets.list().some(({ name, isUsable }) => name === wanted && isUsable))
+    .map((name) => `The server has no ${SECRET_PREFIX}${name}, and no such secret is stored`);
+}
+
+function problemOf(needs: TriggerNeeds, row: Trigger): string | undefined {
+  const { flows, scheduler } = needs;
+  if (row.kind === ABSENT) return "Its flow no longer has it. Add it again to fire its events, or discard them";
+  const [lacked] = lackedSecrets(needs, kindOf(row), settingsOf(row));
+  if (lacked) return lacked;
   const required = kindOf(row)?.requires?.(settingsOf(row));
-  const secret = required?.secret && secretName(required.secret);
-  if (secret && !secrets.list().some(({ name, isUsable }) => name === secret && isUsable))
-    return `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored`;
   const absent = required?.flows?.find((flow) => !flows.has(flow));
   if (absent) return `There is no flow "${absent}"`;
   return scheduler.sources.problemOf(row);
+}
+
+export function entryJson(firing: Firing & { n: number }, missed: KeptEvent | undefined): z.output<typeof ENTRY> {
+  const unreadBytes = missed?.info.unread?.bytes ?? null;
+  return { entry: firing.n, ...firingJson(firing), canFireAgain: missed !== undefined, unreadBytes };
 }
 
 export function firingJson(firing: Firing): z.output<typeof FIRING> {

@@ -4,9 +4,8 @@ import { demand, demandReach, type Principal, reaches } from "../../access/princ
 import type { JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
-import { RECORD_LENGTH } from "../../store/triggers.ts";
+import { ABSENT, RECORD_LENGTH } from "../../store/triggers.ts";
 import { fireEvent } from "../../triggers/events/arrival.ts";
-import { fireAgain } from "../../triggers/events/missed.ts";
 import type { HookRequest } from "../../triggers/kind.ts";
 import { settle } from "../../triggers/schedule/settle.ts";
 import { kindOf } from "../../triggers/table.ts";
@@ -17,7 +16,6 @@ import { type Operation, operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import {
   FIRING,
-  firingJson,
   RECORD,
   recordOf,
   TRIGGER,
@@ -57,6 +55,12 @@ export const listTriggers = operation(
   },
   async (needs: TriggerNeeds, caller, { flow }) => {
     const rows = await needs.store.triggers.list<Trigger>({ dialect: needs.flows.name, owner: flow });
+    for (const row of await needs.store.triggers.list<Trigger>({
+      dialect: needs.flows.name,
+      owner: flow,
+      kind: ABSENT,
+    }))
+      if (row.hasMissedEvents && (await needs.store.triggers.events.hasLasting(row.id))) rows.push(row);
     const shown: TriggerJson[] = [];
     for (const row of rows.filter(({ owner }) => reaches(caller, "flows", owner)))
       if (shown.push(await triggerJson(needs, row, 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
@@ -136,20 +140,6 @@ function switching(
 
 export const enableTrigger = switching("enable", "Lets a trigger fire from now on");
 export const disableTrigger = switching("disable", "Stops a trigger from firing");
-
-export const fireTriggerAgain = operation(
-  {
-    needs: "operate",
-    summary: "Fires an event of a trigger's record again, if it reached no run",
-    request: NAMED.extend({ entry: z.int().min(1).describe("Its number in the record") }),
-    answer: FIRING,
-  },
-  async (needs: TriggerNeeds, caller, { entry, ...named }) => {
-    const { id, owner, name } = await findTrigger(needs, caller, named);
-    const audit = { by: caller.name, action: "trigger.fire", target: `${owner}.${name}`, detail: `Entry ${entry}` };
-    return firingJson(await fireAgain(needs.scheduler.needs, id, entry, audit));
-  },
-);
 
 /** The trigger's kind checks the sender. */
 export const receiveHook = operation(

@@ -13,8 +13,16 @@ import { deliver } from "./delivery.ts";
 import { type Event, Handling } from "./handling.ts";
 import { inTurn } from "./turns.ts";
 
-/** Takes it to where the trigger now sends it. It does not meet `if` and `debounce` again once it has passed them. */
-export async function fireAgain(needs: TriggerNeeds, id: string, entry: number, audit: AuditEntry): Promise<Firing> {
+/**
+ * Takes it to where the trigger now sends it. It does not meet `if` and `debounce` again once it has passed them. Gives
+ * nothing if that entry has no event.
+ */
+export async function fireAgain(
+  needs: TriggerNeeds,
+  id: string,
+  entry: number,
+  audit: AuditEntry,
+): Promise<Firing | undefined> {
   const firing = await inTurn(needs, id, async (trigger) => {
     if (!trigger.enabled) throw new Refusal("conflict", "The trigger is disabled. Enable it first.");
     const handling = new Handling(needs, trigger, (row) => ({ row: unchanged(trigger, row), auditEntry: audit }));
@@ -26,7 +34,6 @@ export async function fireAgain(needs: TriggerNeeds, id: string, entry: number, 
       return isNew ? applyRules(handling, event) : deliver(handling, event);
     }, kept);
   });
-  if (!firing) throw new Refusal("conflict", `Entry ${entry} of the record has no event that can be fired again.`);
   needs.scheduler.wake();
   return firing;
 }

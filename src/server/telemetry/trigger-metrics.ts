@@ -1,0 +1,26 @@
+import { Gauge, type Registry } from "prom-client";
+import type { Needs } from "../../service/needs.ts";
+import { KINDS } from "../../triggers/table.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
+
+/** For each trigger that watches something or keeps its failures, in one namespace if that is given. */
+export async function addTriggerMetrics(
+  { server }: Needs,
+  only: string | undefined,
+  registry: Registry,
+): Promise<void> {
+  const gauge = (name: string, help: string): Gauge =>
+    new Gauge({ name, help, labelNames: ["namespace", "flow", "trigger"], registers: [registry] });
+  const problems = gauge(
+    "baton_trigger_problem",
+    "1 while a trigger cannot watch, as when its broker is down or refuses",
+  );
+  const missed = gauge("baton_trigger_missed_events", "Events that reached no run, and can be fired again");
+  const { triggers } = only === undefined ? server.store : server.store.in(only);
+  const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source || KINDS[name]?.keepsFailures);
+  for (const row of await triggers.list<Trigger>({ kinds })) {
+    const labels = { ...(row.namespace && { namespace: row.namespace }), flow: row.owner, trigger: row.name };
+    problems.set(labels, server.scheduler.sources.problemOf(row) === undefined ? 0 : 1);
+    missed.set(labels, row.hasMissedEvents ? await triggers.events.countMissed(row.id) : 0);
+  }
+}
