@@ -14,6 +14,7 @@ import { fork } from "./workloads/fork.js";
 import { keys } from "./workloads/keys.js";
 import { lookups } from "./workloads/lookups.js";
 import { loop } from "./workloads/loop.js";
+import { messages } from "./workloads/messages.js";
 import { namespaces } from "./workloads/namespaces.js";
 import { rates } from "./workloads/rates.js";
 import { runList } from "./workloads/run-list.js";
@@ -39,6 +40,7 @@ const ON_OWN_SERVER = {
   s3,
   keys,
   lookups,
+  messages,
   namespaces,
   rates,
   schedules,
@@ -88,9 +90,15 @@ async function measureEach(names, options) {
     results[name] = await WORKLOADS[name](options);
     print(["", results[name].title, ...results[name].figures.map(formatSummary)].join("\n"));
   }
-  // A database's URL may hold a password.
+  // A database's or broker's URL may hold a password.
   if (options.json)
-    console.log(JSON.stringify({ machine: MACHINE, options: { ...options, db: undefined }, results }, undefined, 2));
+    console.log(
+      JSON.stringify(
+        { machine: MACHINE, options: { ...options, db: undefined, broker: undefined }, results },
+        undefined,
+        2,
+      ),
+    );
 }
 
 addNeighbours(program.enablePositionalOptions());
@@ -113,10 +121,11 @@ await program
   )
   .option(
     "--size <count>",
-    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), rates (100,000 attempts), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list and lookups (a million runs)",
+    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), rates (100,000 attempts), namespaces (100), messages (10,000 a round), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list and lookups (a million runs)",
     count,
   )
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")
+  .option("--broker <url>", "for messages: a broker that makes topics on first use, such as kafka://127.0.0.1:9092")
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

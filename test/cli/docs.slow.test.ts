@@ -36,6 +36,7 @@ test.each([
     "cli",
     "api",
     "triggers",
+    "messages",
     "conductor",
     "agents",
     "security",

@@ -23,7 +23,7 @@ export async function join(url, clock) {
     await needs.runs.close();
     expect(errors).toEqual([]);
   });
-  return { store, flows, scheduler };
+  return { store, flows, scheduler, errors };
 }
 
 export function save({ flows }, source) {

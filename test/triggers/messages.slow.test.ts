@@ -25,7 +25,7 @@ describe("a message that comes again", () => {
     expect((await rig.outcomes()).sort()).toEqual(["failed", "skipped", "started"]);
     const [run] = await rig.runs("f");
     await rig.cancel(run);
-    expect((await rig.request("DELETE", `/v1/runs/${run.id}`)).status).toBeLessThan(300);
+    expect((await rig.request("POST", `/v1/runs/${run.id}/erase`, {})).status).toBeLessThan(300);
     await rig.apply("f", numbered("", "renamed"));
     rig.clock.advance(6.9 * DAY);
     await sendAll();
@@ -181,7 +181,10 @@ describe("a message that starts no run", () => {
     const rig = await openBrokered({ db, clock }, broker);
     await rig.minutes(2);
     while (await rig.needs.store.blobs.sweep());
-    const fetched = await rig.app.inject(`/v1/triggers/f/t/missed/${by.m2.entry}/bytes`);
+    const fetched = await rig.app.inject({
+      url: `/v1/triggers/f/t/missed/${by.m2.entry}/bytes`,
+      headers: { authorization: `Bearer ${rig.key}` },
+    });
     expect(fetched.rawPayload).toEqual(binary);
     await rig.apply("f", numbered('if: "trigger.message.body.n !== 4"').replace("{ type: integer }", "{ type: any }"));
     expect((await rig.request("POST", "/v1/triggers/f/t/fire-all", {})).body).toEqual({
