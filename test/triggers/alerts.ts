@@ -3,7 +3,7 @@ import { SHOWING } from "./hooked.ts";
 import { MINUTE, openRig } from "./rig.ts";
 
 /** So many minutes after the rig's clock begins. */
-export const at = (minutes) => new Date(Date.UTC(2030, 0, 1) + minutes * MINUTE).toISOString();
+const at = (minutes) => new Date(Date.UTC(2030, 0, 1) + minutes * MINUTE).toISOString();
 
 export const firing = (host, start = 0, labels = {}) => ({
   status: "firing",
