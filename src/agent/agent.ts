@@ -11,6 +11,7 @@ import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../ser
 import { VERSION } from "../service/version.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
 import { RunFolders } from "../tasks/run-folders.ts";
+import type { Users } from "../tasks/users/accounts.ts";
 import { SCAN_MS, Sightings } from "../triggers/file/sightings.ts";
 import { Job } from "./job.ts";
 import { type AgentRoute, type Failure, Link } from "./link.ts";
@@ -30,6 +31,7 @@ interface AgentOptions {
   post: Ask<AgentRoute>;
   transfers: Transfers;
   workDir: string;
+  users: Users;
   /** How many commands it runs at once. */
   slots: number;
   note(text: string): void;
@@ -97,6 +99,8 @@ export class Agent {
   /** Takes no more work, and gives what is running so long to end. */
   async stop(drainMs: number): Promise<void> {
     this.isStopping = true;
+    // The request under way offers free slots, and a group that took one would stay with this agent.
+    this.asking.over.abort();
     const timers = [
       setTimeout(() => this.stopJobs(), drainMs),
       setTimeout(() => this.silenced.abort(), drainMs + FAREWELL_MS),
@@ -167,6 +171,7 @@ export class Agent {
       slots,
       free: Object.fromEntries(free),
       hasFiles: true,
+      users: this.options.users.usable,
       holding,
       keepsTime: true,
     };
@@ -179,6 +184,7 @@ export class Agent {
       transfers: this.options.transfers,
       budgets,
       workDir: this.options.workDir,
+      users: this.options.users,
       limits,
       silenced: this.silenced.signal,
     };

@@ -15,6 +15,7 @@ import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { lostOutcome } from "../tasks/placement.ts";
+import type { Users } from "../tasks/users/accounts.ts";
 import type { Link } from "./link.ts";
 import { filesOnServer, type Transfers } from "./run-files.ts";
 import { type Tell, Uploads } from "./uploads.ts";
@@ -23,6 +24,7 @@ export interface Site {
   link: Link;
   transfers: Transfers;
   workDir: string;
+  users: Users;
   limits: Limits;
   budgets: ReturnType<typeof executionBudgets>;
   /** Fires when the agent gives up telling the server anything. */

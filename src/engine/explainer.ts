@@ -16,6 +16,8 @@ export interface Explainer {
   isEach?(attempt: Attempt, run: RunView): boolean;
   /** What it asks, if it is an approval that waits for its answer. */
   approvalRequest?(attempt: Attempt): { prompt: string; fields: object } | undefined;
+  /** The agent that was chosen for a group. */
+  chosenAgent?(attempt: Attempt): string | undefined;
   awaitedSignal?(attempt: Attempt): string | undefined;
   /** Completes "It was started", where the name of its trigger does not say how. */
   cause?(head: RunHead): string | undefined;

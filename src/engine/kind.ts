@@ -182,6 +182,8 @@ export interface Kind {
   reveal?(step: StepContext, attempt: Attempt, secrets: SecretSource): Json;
   enter(step: StepContext, attempt: Attempt): void;
   resume?(step: StepContext, attempt: Attempt, cue: Cue): void;
+  /** Is asked as it is claimed. To refuse, it moves the attempt to another queue and returns false. */
+  admits?(step: StepContext, attempt: Attempt, worker: string | undefined): boolean;
   /** Returns false if stopping takes time: the kind then calls `finish` once it has stopped. */
   cancel?(step: StepContext, attempt: Attempt): boolean;
   /** In place of `enter`, for a retry that goes on inside the attempt. Without it, a retry makes a new attempt. */
@@ -200,6 +202,8 @@ export interface Kind {
   holdsBranches?(step: StepContext, attempt: Attempt): boolean;
   /** Its container is resumed once its executor has begun. */
   readonly tellsBegun?: boolean;
+  /** It keeps which agent runs the commands inside it. */
+  readonly keepsAgent?: boolean;
   /** No report can make it succeed. */
   readonly isProtected?: boolean;
   /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */

@@ -186,6 +186,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
   if (event.type === "report" && event.outcome.status === "succeeded" && turn.nodeOf(open).kind.isProtected) return;
   if (event.type === "claim" && holdBack(turn, open)) return;
+  if (event.type === "claim" && turn.nodeOf(open).kind.admits?.(turn, open, event.worker) === false) return;
   if (event.type === "childHeld") {
     if (turn.heldSince(event.held) !== undefined) stopClocks(turn, open, event.held, event.atMs);
     return;

@@ -45,6 +45,8 @@ export interface Task {
   cleanup: Body | undefined;
   undo: Body | undefined;
   halves: Node[] | undefined;
+  /** The `agent` of the nearest group around it that has one. */
+  groupAgent?: Field;
   lock: Evaluate<Lock> | undefined;
   rate: Evaluate<Rate> | undefined;
   /** The edges that leave it, as written. A split's are its branches. */

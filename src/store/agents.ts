@@ -17,6 +17,10 @@ export interface Presence {
   instance: string;
   slots: number;
   host: string;
+  /** Those that it can run commands as. */
+  users?: string[];
+  /** When it was last chosen for a group. */
+  chosenAt?: number;
 }
 
 /** What servers share about the agents. Agents' queues and holders are those that begin with `@`. */

@@ -6,6 +6,10 @@ export const AGENT_NAME = /^\w[\w.-]{0,62}$/;
 export const LABEL_NAME = /^\w[\w.-]{0,62}$/;
 export const LABEL_VALUE = /^[\w.:/-]{1,63}$/;
 
+export const USER_NAME = /^[A-Za-z_][\w.@-]{0,31}$/;
+/** The store would shorten a longer one. */
+const MAX_QUEUE_LENGTH = 190;
+
 export type Labels = Host["labels"];
 /** One agent's name, or the labels that any agent must have. */
 export type Selector = string | Labels;
@@ -29,22 +33,47 @@ export function describeSelector(selector: Selector): string {
     : `an agent with ${labelsText(selector) || "any labels"}`;
 }
 
-/** An attempt for an agent waits on a queue that says where it may run, such as `@db1 command` or `@role=db command`. */
-export function onAgent(executor: string, selector: Selector | undefined): string {
-  return selector === undefined
-    ? executor
-    : `@${typeof selector === "string" ? selector : labelsText(selector)} ${executor}`;
+/** What else decides among the agents that have the labels. */
+interface Preference {
+  /** Those that the agent should allow. */
+  users: string[];
+  /** The agent is chosen for a whole group, and so by its load. */
+  isForGroup: boolean;
+}
+
+export interface Placement extends Preference {
+  selector: Selector;
+  executor: string;
+}
+
+/**
+ * An attempt for an agent waits on a queue that says where it may run, such as `@db1 command`, `@role=db command` or,
+ * with a preference, `@role=db command group:postgres`.
+ */
+export function onAgent(
+  executor: string,
+  selector: Selector | undefined,
+  { users = [], isForGroup = false }: Partial<Preference> = {},
+): string {
+  if (selector === undefined) return executor;
+  if (typeof selector === "string") return `@${selector} ${executor}`;
+  const preference = isForGroup || users.length > 0 ? ` ${isForGroup ? "group" : "one"}:${users.toSorted()}` : "";
+  const queue = `@${labelsText(selector)} ${executor}${preference}`;
+  if (queue.length <= MAX_QUEUE_LENGTH) return queue;
+  throw new RangeError(`The labels ${labelsText(selector)} and the users ${users.join(", ")} are too long together`);
 }
 
 /** Undefined for an executor of the server's. */
-export function placementOf(queue: string | undefined): { selector: Selector; executor: string } | undefined {
+export function placementOf(queue: string | undefined): Placement | undefined {
   if (!queue?.startsWith("@")) return undefined;
-  const [where = "", executor = ""] = queue.slice(1).split(" ");
+  const [where = "", executor = "", preference = ""] = queue.slice(1).split(" ");
+  const [chosenFor, users] = preference.split(":");
   const pairs = where
     .split(",")
     .filter(Boolean)
     .map((pair) => pair.split("="));
-  return { selector: AGENT_NAME.test(where) ? where : Object.fromEntries(pairs), executor };
+  const selector = AGENT_NAME.test(where) ? where : Object.fromEntries(pairs);
+  return { selector, executor, users: users ? users.split(",") : [], isForGroup: chosenFor === "group" };
 }
 
 /** What an attempt has as its `server` while the agent with this id runs it. */

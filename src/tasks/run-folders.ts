@@ -3,6 +3,11 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { parseAttemptId } from "../engine/ids.ts";
 
+/** An item's own folder, from its run's. */
+export function itemFolder(item: string | null | undefined): string {
+  return item ? join(".items", item) : ".";
+}
+
 /** Where tasks work on this host: a folder for each run, made when one first needs it. */
 export class RunFolders {
   constructor(private readonly workDir: string) {}

@@ -4,12 +4,15 @@ import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
 import { fireEvent } from "./events/arrival.ts";
 import { TriggerFull } from "./events/room.ts";
+import { hasEnding } from "./file/companions.ts";
 import { eventOf } from "./file/kind.ts";
 import { Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";
 
 type Watched = Trigger & { extra: { files: Files } };
+
+const NOT_LOOKED = "The agent has not looked for its companions. If it does not within ten seconds, upgrade it";
 
 function isWatchedBy(agent: Agent, row: Trigger): row is Watched {
   const selector = (row.extra?.files as Files | undefined)?.agent;
@@ -33,7 +36,13 @@ export async function triggersWatchedBy(needs: TriggerNeeds, agent: Agent): Prom
 export async function offerFile(needs: TriggerNeeds, agent: Agent, id: string, file: File): Promise<boolean> {
   const [trigger] = await triggersOf(needs, agent, { id });
   if (!trigger) return false;
-  const event = eventOf({ ...file, agent: agent.name });
+  const endings = (trigger.extra?.files as Files | undefined)?.with ?? [];
+  const isWhole = endings.every((ending) => file.companions?.some(({ path }) => hasEnding(path, ending)));
+  const event = eventOf({
+    ...file,
+    agent: agent.name,
+    passedOver: file.passedOver ?? (isWhole ? undefined : NOT_LOOKED),
+  });
   return fireEvent(needs, trigger, event, (row) => isWatchedBy(agent, row)).then(
     () => true,
     (error: unknown) => (error instanceof Overtaken || error instanceof TriggerFull ? false : Promise.reject(error)),

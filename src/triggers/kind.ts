@@ -129,6 +129,8 @@ export interface TriggerEvent<Position = Json> {
   mark?: [name: string, version: string];
   /** For a report of something that lasts a while, such as an alert. */
   episode?: Episode;
+  /** Is asked if its mark has another version. It may give an event to take its place. */
+  after?(version: string): "fire" | "ignore" | TriggerEvent<Position>;
   /** Where the source goes on after this event. */
   position?: Position;
   /** Why it starts no run. A conflict is recorded as a skip, and any other as a failure. */

@@ -2,12 +2,14 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { Agent } from "../../agent/agent.ts";
+import { openWorkFolder } from "../../agent/work-folder.ts";
 import { ServerRefusal } from "../../client/http.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { createDataFolder } from "../../server/data-folder.ts";
 import { ENROLLED, type Enrolled } from "../../service/agents/protocol.ts";
 import { isLoopback } from "../../tasks/loopback.ts";
-import { labelsText } from "../../tasks/placement.ts";
+import { labelsText, USER_NAME } from "../../tasks/placement.ts";
+import { accountFor } from "../../tasks/users/accounts.ts";
 import { Client } from "../client.ts";
 import { printAnswer, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
@@ -15,16 +17,20 @@ import type { OptionsOf } from "../usage/table.ts";
 
 /** Returns once a signal has stopped it. */
 export async function agent(options: OptionsOf<"agent">): Promise<void> {
-  const { server, slots, data } = options;
+  const { server, slots, data, allowUser: allowed = [] } = options;
+  const misnamed = allowed.find((user) => !USER_NAME.test(user));
+  if (misnamed) throw new Refusal("invalid", `--allow-user takes a user's name, which "${misnamed}" is not.`);
   const { protocol, hostname: serverHost } = new URL(server);
   if (protocol === "http:" && !isLoopback(serverHost))
     printNote("Commands and secrets cross the network unencrypted. Use an https:// server.");
   const { name, key } = await identity(options);
   const client = new Client(options, key);
+  const lendsFolders = allowed.length > 0 && process.getuid?.() === 0;
   const running = new Agent({
     post: (...call) => client.ask(...call),
     transfers: client,
-    workDir: resolve(data, "work"),
+    workDir: lendsFolders ? await openWorkFolder(data, printNote) : resolve(data, "work"),
+    users: { allowed, usable: await usableOf(allowed), lendsFolders },
     slots,
     note: printNote,
     onConnected: () => printAnswer(options, { name, server }, () => `The agent ${name} is connected to ${server}`),
@@ -47,6 +53,17 @@ export async function agent(options: OptionsOf<"agent">): Promise<void> {
   } finally {
     stopListening();
   }
+}
+
+/** The others stay allowed, since an account may be made later. */
+async function usableOf(allowed: string[]): Promise<string[]> {
+  const usable: string[] = [];
+  for (const user of allowed)
+    await accountFor(user, allowed).then(
+      () => usable.push(user),
+      ({ message }: Error) => printNote(`${message}. Commands with that user will fail.`),
+    );
+  return usable;
 }
 
 function identityFile(data: string): string {

@@ -67,6 +67,7 @@ export const HOSTING = {
     option("--name <name>", "its name (default: the token's, or the host's)"),
     LABEL,
     option("--slots <count>", "how many commands it runs at once", wholeNumber(1, 10_000)).default(32),
+    option("--allow-user <name>", "a user that commands may run as; may be repeated", addItems),
     option("--data <folder>", "holds its key, and a folder for each run", nonEmpty).default(".baton-agent"),
     DRAIN,
     CA,

@@ -4,6 +4,7 @@ import type { Sliced } from "../../expressions/slices.ts";
 import { checkEdges, checkReach } from "../check/check-edges.ts";
 import type { Body, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
+import type { AgentGroup } from "../values/group-agent.ts";
 import type { Level, Scope } from "../values/scope.ts";
 import type { Context } from "../verbs/verb.ts";
 import { edgeOf, readEdges } from "./edges.ts";
@@ -15,6 +16,8 @@ const ENTRY = new Map([["->", undefined]]);
 
 /** Compiles levels of tasks, each with the names that its expressions can see. */
 export class Bodies {
+  /** The nearest group with `agent` around what is being compiled. */
+  agentGroup: AgentGroup | undefined;
   private count = 0;
   private depth = 0;
 

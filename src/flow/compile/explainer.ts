@@ -6,6 +6,7 @@ import { isCalledRun } from "../../engine/undo-state.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { type Link, type Task, verbOf } from "../model.ts";
 import { firedOf, type TriggerKindAndZone, triggerFacts } from "../values/fired.ts";
+import { chosenAgent } from "../values/group-agent.ts";
 import { referenceName } from "../values/seen.ts";
 import { show } from "../values/values.ts";
 import { approvalRequest } from "../verbs/approval.ts";
@@ -26,6 +27,7 @@ export function flowExplainer(
   return {
     isEach: (attempt, run) => verbOf({ taskOf }, attempt, run) === "each",
     approvalRequest,
+    chosenAgent,
     awaitedSignal,
     keptSignals,
     cause: (head) => firedOf(head).cause,
@@ -52,6 +54,8 @@ function waitOf(attempt: Attempt, { verb }: Task): OwnWait | undefined {
   }
   if (signal !== undefined) return { kind: "signal", text: `waits for the signal ${show(signal)}`, signal };
   if (verb === "split") return { kind: "container", text: "waits for its branches" };
+  const agent = verb === "group" && chosenAgent(attempt);
+  if (agent) return { kind: "container", text: `waits for the tasks inside it, on the agent ${agent}` };
   if (verb !== "each") return undefined;
   const { next, open, succeeded, failed } = progressOf(attempt);
   const { length } = itemsOf(attempt);

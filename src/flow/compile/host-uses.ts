@@ -29,8 +29,8 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
     report(url, writtenUrlRefusal(url?.text ?? "", guard));
   }
   function checkTasks(body: Pick<Body, "tasks"> | undefined): void {
-    for (const { field, body: inside, cleanup, undo } of body?.tasks.values() ?? []) {
-      if (!field.get("agent")) refuse(field.get("run"), "command");
+    for (const { field, body: inside, cleanup, undo, groupAgent } of body?.tasks.values() ?? []) {
+      if (!field.get("agent") && !groupAgent) refuse(field.get("run"), "command");
       for (const [, side] of field.get("copy")?.pairs() ?? []) if (!side.get("agent")) refuse(side, "copy");
       checkHttp(field.get("http")?.main("url"));
       checkSql(field.get("sql")?.get("url"));

@@ -47,6 +47,7 @@ export function outlineFlow(graph: FlowGraph, root: Field, references: Values["r
       .flatMap(([key, part]) => (key === verb && body ? part.pairs() : [[key, part] as const]));
     const own = settings.filter(([key]) => !SECTIONS.has(key) && !(body && (key === "tasks" || key === "edges")));
     const asked = own.flatMap(([key, part]) => (POLICIES.has(key) ? [] : [key, textOf(part)]));
+    if (verb === "run" && task.groupAgent && !field.get("agent")) asked.push("group", textOf(task.groupAgent));
     const levels = new Map<number, Level>();
     if (body) levels.set(0, outlineLevel(body, visible, isSecret));
     const beside = body ? [body.tasks, ...visible] : visible;

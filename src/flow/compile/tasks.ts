@@ -20,6 +20,7 @@ import type { Sliced } from "../../expressions/slices.ts";
 import type { Body, Task } from "../model.ts";
 import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Entry, Field } from "../read/field.ts";
+import type { AgentGroup } from "../values/group-agent.ts";
 import { asksSameHere } from "../values/request.ts";
 import { sealedKind } from "../values/sealing.ts";
 import { secretsOf, withSecrecy } from "../values/secret-output.ts";
@@ -76,24 +77,27 @@ function keysBesideVerbs(): string[] {
 /** Compiles the tasks that a task holds. */
 interface Levels {
   readonly context: Context;
+  agentGroup: AgentGroup | undefined;
   container(tasks: Field | undefined, edges: Field | undefined, item: string | undefined): Sliced<Body>;
   cleanup(tasks: Field, inner?: Body): Sliced<Body>;
   undo(tasks: Field, inner?: Body): Sliced<Body>;
 }
 
 export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<Task> {
-  const { context } = levels;
+  const { context, agentGroup } = levels;
   const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
   const [known, setting] = [VERBS[verb ?? ""], field.main(verb ?? "")];
   if (verb && known && !field.source.isSaved) checkShape(field, loadingShape(verb, known), `"${key.text}"`);
   const inside = known?.inside?.(setting);
+  levels.agentGroup = known?.agentGroup?.(setting, context.values) ?? agentGroup;
   const body = inside && (yield* levels.container(setting.get("tasks"), setting.get("edges"), inside.item));
-  const behaviour = compileVerb(key.text, verb ?? "", field, body ? { ...context, body } : context);
+  const behaviour = compileVerb(key.text, verb ?? "", field, { ...context, body, agentGroup });
   const policyFor = readRetry(field.get("retry"), context.values);
   const section = field.get("finally");
   const cleanup = section && (yield* levels.cleanup(section, verb === "group" ? body : undefined));
   const written = field.get("undo");
   const undo = written && (yield* levels.undo(written, verb === "group" ? body : undefined));
+  levels.agentGroup = agentGroup;
   const undoTasks = Array.from(undo?.tasks.values() ?? [], ({ node }) => node);
   const lines = {
     lock: readLock(field.get("lock"), context.values),
@@ -124,7 +128,7 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
     leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
-  return { key, field, verb, node, ...lines, links: [], body, cleanup, undo };
+  return { key, field, verb, node, ...lines, links: [], body, cleanup, undo, groupAgent: agentGroup?.field };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {

@@ -136,13 +136,13 @@ export function isExcuse({ type, intervention }: JournalEntry): boolean {
 
 /** The event that does to `played` what the happening did to `recorded`. Timers and locks are not among these. */
 export function eventFor(
-  { type, undos: left }: Happening,
+  { type, by, undos: left }: Happening,
   recorded: Attempt,
   { outcome, wasStopped }: Life,
   { seq: attempt, job, rate, child = "" }: Attempt,
   isStopping: boolean,
 ): RunEvent | undefined {
-  if (type === "claim") return { type, attempt, server: job?.executor && "replay" };
+  if (type === "claim") return { type, attempt, worker: by, server: job?.executor && "replay" };
   if (type === "throttle") return rate && { type, attempt };
   if (type === "keep") return { type, attempt, handle: null };
   if (type === "release") return { type, attempt, delayMs: 0 };

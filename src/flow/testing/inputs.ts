@@ -16,7 +16,7 @@ import type { TaskTable } from "./task-table.ts";
 
 /** By verb, the settings that are a task's input. The input of a worker or a call is its `input`. */
 const SETTINGS: Record<string, string[] | undefined> = {
-  run: ["run", "env", "stdin", "cwd"],
+  run: ["run", "env", "stdin", "cwd", "user"],
   http: ["url", "method", "headers", "query", "body"],
   sql: ["url", "query", "params"],
   mail: ["to", "cc", "from", "subject", "text", "html"],

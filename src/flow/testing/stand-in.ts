@@ -6,6 +6,7 @@ import type { Answer } from "../../service/runs/rehearsal.ts";
 import type { Command } from "../commands.ts";
 import { itemPathOf } from "../control/control.ts";
 import type { FlowGraph, Task } from "../model.ts";
+import { askedQueue } from "../values/group-agent.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { withFiles } from "./files.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
@@ -31,7 +32,7 @@ export class StandIn {
     const found = this.listFor(live, attempt);
     if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
-    const begins = job && mock && !mock.staysQueued && taskOf(live, attempt).undo;
+    const begins = job && mock && !mock.staysQueued && (taskOf(live, attempt).undo ?? askedQueue(attempt));
     return [...(begins ? beginning(attempt) : []), ...this.ending(attempt, mock)];
   }
 
@@ -68,7 +69,10 @@ export class StandIn {
   }
 }
 
-/** Only work that has begun is undone. It is given back at once, so that a slow mock has no lease to run out. */
+/**
+ * Only work that has begun is undone, or chooses its group's agent. It is given back at once, so that a slow mock has no
+ * lease to run out.
+ */
 function beginning({ seq: attempt }: Attempt): Answer {
   return [
     { afterMs: 0, event: { type: "claim", attempt, server: "test" } },

@@ -1,6 +1,7 @@
-import type { StepView } from "../../engine/kind.ts";
+import type { StepContext } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isObject, type Json, member } from "../../expressions/json.ts";
+import { askedQueue, staysOnAgent } from "./group-agent.ts";
 import { readBesideSecrets } from "./sealing.ts";
 import { isSameJson } from "./values.ts";
 
@@ -13,8 +14,9 @@ export function asksAlike(a: Attempt, b: Attempt): boolean {
 }
 
 /** The same, and in the same folder: the items of a new `each` do not have the files that those before it made. */
-export function asksSameHere(_: StepView, a: Attempt, b: Attempt): boolean {
-  return asksAlike(a, b) && (!a.job?.executor || member(a.input, "item") === member(b.input, "item"));
+export function asksSameHere(step: StepContext, a: Attempt, b: Attempt): boolean {
+  const isSameFolder = !a.job?.executor || member(a.input, "item") === member(b.input, "item");
+  return asksAlike(a, b) && isSameFolder && staysOnAgent(step, a, b);
 }
 
 function requestOf(attempt: Attempt): Json {
@@ -23,5 +25,5 @@ function requestOf(attempt: Attempt): Json {
     job?.executor && isObject(input)
       ? Object.fromEntries(Object.entries(input).filter(([key]) => !INCIDENTAL.has(key)))
       : input;
-  return [job?.queue ?? null, job?.executor ?? null, essential, readBesideSecrets(attempt)];
+  return [job?.queue ?? null, askedQueue(attempt) ?? job?.executor ?? null, essential, readBesideSecrets(attempt)];
 }

@@ -9,12 +9,13 @@ import { advice, nearest } from "../../expressions/suggest.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import { firedOf, TRIGGER_MEMBERS, type TriggerKindAndZone, timeOf, triggerFacts } from "./fired.ts";
+import { chosenAgent } from "./group-agent.ts";
 import { noteSetting } from "./settings.ts";
 import { taskKey } from "./task-key.ts";
 
 const WORK_PER_LOOK = 20;
 const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
-const TASK_MEMBERS = new Set(["status", "output", "error", "files"]);
+const TASK_MEMBERS = new Set(["status", "output", "error", "files", "agent"]);
 const OWN_MEMBERS = new Set(["key"]);
 const RUN_MEMBERS = new Set(["id", "time"]);
 
@@ -223,7 +224,8 @@ export class Scope {
       if (!attempt || !ending) return undefined;
       const { files, undo } = attempt;
       const output = undo?.isUnknown && undoneBy(step, token)?.seq === attempt.seq ? null : attempt.output;
-      return { status: ending.status, output, error: ending.error ?? null, ...(files && { files }) };
+      const [error, agent] = [ending.error ?? null, chosenAgent(attempt)];
+      return { status: ending.status, output, error, ...(files && { files }), ...(agent && { agent }) };
     };
     return (root, key) => {
       if (root !== "tasks") {

@@ -1,4 +1,4 @@
-import { basename, isAbsolute, resolve } from "node:path";
+import { basename, isAbsolute, join, resolve } from "node:path";
 import { attemptId } from "../../engine/ids.ts";
 import type { Evaluate, Kind, Node, StepView } from "../../engine/kind.ts";
 import { togetherKind } from "../../engine/kinds/containers.ts";
@@ -7,7 +7,9 @@ import type { Attempt, Token } from "../../engine/run.ts";
 import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
 import { AGENT_NAME, onAgent } from "../../tasks/placement.ts";
+import { itemFolder } from "../../tasks/run-folders.ts";
 import type { Field } from "../read/field.ts";
+import { atGroup, groupsAgent } from "../values/group-agent.ts";
 import { asksSameHere } from "../values/request.ts";
 import type { Context, Verb } from "./verb.ts";
 
@@ -90,13 +92,18 @@ export const copy: Verb = {
   },
 };
 
-function readPlace(field: Field, { values, folder }: Context): Evaluate<Place> {
+function readPlace(field: Field, { values, folder, agentGroup }: Context): Evaluate<Place> {
   const named = field.get("agent");
   const agent = named && values.matching(named, AGENT_NAME, "an agent's name");
   const path = values.matching(field.main("path"), /^[^\0]+$/, "a path");
   return (step, token) => {
     const written = path(step, token);
-    if (agent) return { path: written, agent: agent(step, token) };
+    if (agent) {
+      const host = agent(step, token);
+      const isInGroupsFolder = agentGroup && !isAbsolute(written) && host === groupsAgent(step, { token });
+      const item = isInGroupsFolder && atGroup(agentGroup.item)(step, token);
+      return { path: item ? join(itemFolder(item), written) : written, agent: host };
+    }
     return { path: folder === undefined ? written : resolve(folder, written) + (written.endsWith("/") ? "/" : "") };
   };
 }

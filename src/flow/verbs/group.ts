@@ -1,5 +1,7 @@
 import { groupKind } from "../../engine/kinds/containers.ts";
 import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../../expressions/shapes.ts";
+import { agentShape } from "../../triggers/selector.ts";
+import { readSelector } from "../values/agent-choice.ts";
 import { edgeShape } from "./edge-shape.ts";
 import { MISTAKEN, type Verb } from "./verb.ts";
 
@@ -11,8 +13,20 @@ export function bodyKeys(task: Shape): [required: Keys, optional: Keys] {
 }
 
 export const group: Verb = {
-  shape: (task) =>
-    about("Runs tasks as one, so that they share a timeout, retry, lock or finally.", settings(...bodyKeys(task))),
+  shape(task) {
+    const [required, optional] = bodyKeys(task);
+    const agent = about("Labels. The least loaded agent that has them runs every command inside.", agentShape());
+    return about(
+      "Runs tasks as one, so that they share a timeout, retry, lock, finally or agent.",
+      settings(required, { ...optional, agent }),
+    );
+  },
   inside: () => ({}),
-  compile: (_setting, { body }) => ({ kind: body?.first ? groupKind(body.first) : MISTAKEN }),
+  agentGroup(setting, values) {
+    const field = setting.get("agent");
+    return field && { field, selector: readSelector(field, values), item: values.itemPlace(), users: new Set() };
+  },
+  compile: (setting, { body }) => ({
+    kind: body?.first ? { ...groupKind(body.first), keepsAgent: setting.get("agent") !== undefined } : MISTAKEN,
+  }),
 };

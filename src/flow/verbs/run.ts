@@ -15,13 +15,14 @@ import {
   TEXT_OR_EMPTY,
   wholeNumber,
 } from "../../expressions/shapes.ts";
-import { onAgent } from "../../tasks/placement.ts";
+import { onAgent, USER_NAME } from "../../tasks/placement.ts";
 import { itemsOf } from "../../triggers/kind.ts";
 import { agentShape } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
 import { checkPath, REFERENCES, readReferences } from "../values/file-settings.ts";
-import { combine, eachItem, eachValue, fixedCode } from "../values/values.ts";
+import { atGroup, onGroupsAgent } from "../values/group-agent.ts";
+import { combine, eachItem, eachValue, fixedCode, isTemplated } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";
 
 export const DEFAULT_GRACE_MS = 10_000;
@@ -42,6 +43,7 @@ export const run: Verb = {
       TEXT,
     ),
     agent: about("Runs it on this agent, or on any one with these labels. Default: on the server.", agentShape()),
+    user: about("Whom it runs as, on an agent that was started with --allow-user. Default: the agent's user.", TEXT),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
     grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),
     parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json", "csv")),
@@ -56,7 +58,12 @@ export const run: Verb = {
     const [env, stdin, codes, parse] = ["env", "stdin", "success_codes", "parse"].map((key) => task.get(key));
     const graceMs = parseDurationMs(task.get("grace")?.value) ?? DEFAULT_GRACE_MS;
     const named = task.get("agent");
-    const agent = named && readSelector(named, values);
+    const group = named ? undefined : context.agentGroup;
+    const agent = named ? readSelector(named, values) : group && atGroup(group.selector);
+    const written = task.get("user");
+    const user = written && values.matching(written, USER_NAME, "a user's name");
+    if (!agent) written?.report("value.invalid", 'Only an agent runs a command as another user. Add "agent".');
+    if (written && !isTemplated(written)) group?.users.add(written.text);
     const [inputFiles, outputFiles] = [task.get("input_files"), task.get("output_files")];
     itemsOf(outputFiles).forEach(checkPath);
     // All runs share the flow's folder, and would overwrite each other's files there.
@@ -70,12 +77,17 @@ export const run: Verb = {
       release: agent ? undefined : context.release,
       inputFiles: inputFiles && readReferences(inputFiles, values),
       outputFiles: outputFiles && values.json(outputFiles),
-      item: passesFiles && values.itemPlace(),
+      item: group ? atGroup(group.item) : passesFiles && values.itemPlace(),
+      user,
       successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
       graceMs: () => graceMs,
       parse: parse && values.text(parse),
     });
-    return { kind: executorKind((step, token) => onAgent("command", agent?.(step, token)), input) };
+    const kind = executorKind((step, token) => {
+      const users = new Set([...(group?.users ?? []), ...(user ? [user(step, token)] : [])]);
+      return onAgent("command", agent?.(step, token), { users: [...users], isForGroup: group !== undefined });
+    }, input);
+    return { kind: group ? onGroupsAgent(kind) : kind };
   },
 };
 

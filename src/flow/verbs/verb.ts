@@ -5,6 +5,7 @@ import type { Keys, Shape } from "../../expressions/shapes.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { Body } from "../model.ts";
 import type { Field } from "../read/field.ts";
+import type { AgentGroup } from "../values/group-agent.ts";
 import type { Values } from "../values/values.ts";
 import type { RetryPolicy } from "./retry-policy.ts";
 
@@ -20,6 +21,8 @@ export interface Verb {
   beside?(): Keys;
   /** Set for a container, whose setting has `tasks` and `edges`. `item` is what their expressions call the item. */
   inside?(setting: Field): { item?: string };
+  /** For a container that chooses one agent for the commands inside it. */
+  agentGroup?(setting: Field, values: Values): AgentGroup | undefined;
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
   compile(setting: Field, context: Context, task: Field, name: string): Behaviour;
 }
@@ -37,6 +40,8 @@ export interface Context {
   readonly secretVerbs: Set<string | undefined>;
   /** For a container: the tasks inside it. */
   readonly body?: Body;
+  /** The nearest group with `agent` that the task is in. */
+  readonly agentGroup?: AgentGroup;
 }
 
 export interface Behaviour {

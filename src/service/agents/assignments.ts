@@ -16,6 +16,7 @@ import { namespaceOf } from "../../store/full-names.ts";
 import { holderOf, placementOf } from "../../tasks/placement.ts";
 import { triggersWatchedBy } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
+import { AgentChoice } from "./choice.ts";
 import { type Holding, Holdings } from "./holdings.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom, workIn } from "./waiting-room.ts";
@@ -23,6 +24,8 @@ import { type Waiter, WaitingRoom, workIn } from "./waiting-room.ts";
 /** An answer takes from no more queues once its inputs weigh this much. */
 const ANSWER_BYTES = 4 * 1024 * 1024;
 const FILE_KEYS = ["flowFiles", "inputFiles", "outputFiles"];
+/** How soon an agent looks again at a group that it has left for another. */
+const RETURN_MS = 250;
 
 /** The attempt, if the agent still holds it by this claim. */
 export function heldBy({ run }: RunSnapshot, agent: Agent, { id, claims }: Claim): Attempt | undefined {
@@ -38,6 +41,7 @@ export function runOf({ id }: Claim): string {
 export class Assignments {
   readonly room: WaitingRoom;
   private readonly holdings: Holdings;
+  private readonly choice: AgentChoice;
   /** By agent and queue, the count of `claims` when it last claimed from there. */
   private readonly served = new LRUCache<string, number>({ max: 10_000 });
   private claims = 0;
@@ -51,6 +55,7 @@ export class Assignments {
     this.needs = { ...needs, ...needs.server };
     this.room = new WaitingRoom(this.needs);
     this.holdings = new Holdings(this.needs);
+    this.choice = new AgentChoice(this.needs);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
     // A report that comes soon after another is not noted.
     this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !needs.store.isShared };
@@ -66,19 +71,24 @@ export class Assignments {
     let agent = caller();
     await this.notePresence(agent, report);
     const recover = await this.settleUnlisted(agent.id, report);
+    const awaited = new Map<string, number>();
     for (;;) {
       const waiter = this.room.enter(agent, report.free, untilMs - clock.now());
+      let cancelReturn: (() => void) | undefined;
       try {
         const held = await this.holdings.of(agent.id, waiter.versions);
         const stop = await this.stops(agent, report, held, waiter);
         const untime = untimed(report, held);
-        const start = await this.claim(agent, report, [...held.values()], isGone);
+        const { start, waitsForOther } = await this.claim(agent, report, [...held.values()], awaited, isGone);
+        if (waitsForOther) cancelReturn = clock.after(RETURN_MS, () => waiter.wake(true));
+        else awaited.clear();
         const isDue = start.length + stop.length + untime.length + recover.length > 0 || eraser.mark !== markAtFirst;
         if (isDue || !(await waiter.hasNews) || isGone()) {
           const sweeps = { sweepMs: retention.fileRestMs, sweepMark: eraser.mark };
           return { start, stop, untime, recover, watch: await this.watches(agent), limits, waitMs, lease, ...sweeps };
         }
       } finally {
+        cancelReturn?.();
         waiter.leave();
       }
       // It may have been removed, labeled anew or replaced while it waited.
@@ -87,14 +97,22 @@ export class Assignments {
     }
   }
 
-  private async notePresence({ id, name }: Agent, { instance, isFirst, slots, host }: Report): Promise<void> {
+  private async notePresence({ id, name }: Agent, { instance, isFirst, slots, host, users }: Report): Promise<void> {
     const { store, clock } = this.needs;
     const known = (await store.agents.presences(id)).get(id);
     // Two processes would each take the other's commands for leftovers.
     if (known && known.instance !== instance && !isFirst)
       throw new Refusal("conflict", `Another process has started as the agent ${name}, on ${known.host}.`);
     if (!known || isFirst || Math.abs(clock.now() - known.seenAt) >= this.waitMs / 2)
-      await store.agents.note({ name: id, seenAt: clock.now(), instance, slots, host });
+      await store.agents.note({
+        name: id,
+        seenAt: clock.now(),
+        instance,
+        slots,
+        host,
+        users,
+        chosenAt: known?.chosenAt,
+      });
   }
 
   /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
@@ -159,7 +177,13 @@ export class Assignments {
     return (await Promise.all(orders)).flat();
   }
 
-  private async claim(agent: Agent, report: Report, held: Holding[], isGone: () => boolean): Promise<Orders["start"]> {
+  private async claim(
+    agent: Agent,
+    report: Report,
+    held: Holding[],
+    awaited: Map<string, number>,
+    isGone: () => boolean,
+  ): Promise<{ start: Orders["start"]; waitsForOther: boolean }> {
     const { store } = this.needs;
     const free = new Map(Object.entries(report.free));
     const start: Orders["start"] = [];
@@ -176,17 +200,21 @@ export class Assignments {
     queues.sort(
       (a, b) => rank(a)[0] - rank(b)[0] || lag(a) - lag(b) || rank(a)[1] - rank(b)[1] || rank(a)[2] - rank(b)[2],
     );
-    let bytes = 0;
+    let [bytes, waitsForOther] = [0, false];
     for (const full of queues) {
-      const { namespace, queue, selector, executor } = workIn(full);
+      const work = workIn(full);
+      const { namespace, queue, selector, executor } = work;
       const count = free.get(executor) ?? 0;
       if (count === 0 || bytes >= ANSWER_BYTES) continue;
+      const verdict = await this.choice.verdict(agent, work, awaited);
+      waitsForOther ||= verdict === "wait";
+      if (verdict !== "take") continue;
       const claimed = await this.needs.in(namespace).runs.poll({
         queue,
         lanes: ["executor"],
         // One at a time from a queue that others share, so that the work spreads.
         count: typeof selector === "string" ? Math.min(count, CLAIMS_AT_ONCE) : 1,
-        sharing: { held: () => held.flatMap((each) => (each.queue.endsWith(` ${executor}`) ? each.turn : [])) },
+        sharing: { held: () => held.flatMap((each) => (workIn(each.queue).executor === executor ? each.turn : [])) },
         waitMs: 0,
         server: holderOf(agent.id),
         worker: agent.name,
@@ -197,6 +225,7 @@ export class Assignments {
           // An agent that would ignore the files refuses an executor that it does not know.
           if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined))
             task.executor = "a task with files";
+          if (!report.users && member(input, "user") !== undefined) task.executor = "a task with a user";
           return { ...task, input, masks: attempt.isSecret ? [EVERYTHING] : masks, secrets: [] };
         },
       });
@@ -204,14 +233,18 @@ export class Assignments {
       start.push(...claimed);
       for (const { input } of claimed) bytes += weigh(input);
       if (claimed.length > 0) this.served.set(`${agent.id} ${full}`, ++this.claims);
+      if (claimed.length === 0 || !work.isForGroup) continue;
+      await this.choice.noteChosen(agent);
+      // Another agent may be the least loaded now.
+      this.room.offer(full);
     }
-    return start;
+    return { start, waitsForOther };
   }
 
   private async watches(agent: Agent): Promise<Orders["watch"]> {
     return (await triggersWatchedBy(this.needs, agent)).map(({ id, extra }) => {
       const { pattern, folder, stableMs, takesAnyCase = false } = extra.files;
-      return { trigger: id, pattern, folder, stableMs, takesAnyCase };
+      return { trigger: id, pattern, folder, stableMs, takesAnyCase, with: extra.files.with };
     });
   }
 }

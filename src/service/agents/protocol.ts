@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Limits } from "../../expressions/limits.ts";
+import { MAX_COMPANIONS } from "../../triggers/file/versions.ts";
 import { FILE_REFERENCE, JSON_VALUE } from "../shapes.ts";
 
 // What an agent and a server say to each other. The agent always asks, and may ask anything twice.
@@ -29,6 +30,7 @@ export const REPORT = z.object({
     .max(20_000),
   keepsTime: z.boolean().optional().describe("It stops a task at its timeoutMs, and then says hasOverrun"),
   hasFiles: z.boolean().optional().describe("It lays out and keeps the files that a command names"),
+  users: z.array(z.string().max(64)).max(1000).optional().describe("It heeds a command's user, and can run as these"),
 });
 
 const TASK = CLAIM.extend({ run: z.string(), executor: z.string() });
@@ -54,6 +56,7 @@ export const ORDERS = z.object({
       folder: z.string(),
       stableMs: z.number(),
       takesAnyCase: z.boolean().optional(),
+      with: z.array(z.string()).optional().describe("The server fires for no file that is offered without these"),
     }),
   ),
   limits: z.custom<Limits>().meta({ type: "object" }),
@@ -93,12 +96,15 @@ export const PIECE = CLAIM.extend({
 /** These two are queries. */
 export const KEEP_BLOB = CLAIM.extend({ claims: z.coerce.number().int() });
 export const READ_BLOB = KEEP_BLOB.extend({ sha256: z.string().max(64), offset: z.coerce.number().int().min(0) });
-export const FILE = z.object({
-  trigger: z.string().max(64),
+const FOUND = z.object({
   path: z.string().max(4096),
   size: z.int().min(0),
   modifiedAt: z.number().min(-1e15).max(1e15),
-  passedOver: z.string().max(1000).optional().describe("Why it is only to be recorded"),
+});
+export const FILE = FOUND.extend({
+  trigger: z.string().max(64),
+  passedOver: z.string().max(10_000).optional().describe("Why it is only to be recorded"),
+  companions: z.array(FOUND).max(MAX_COMPANIONS).optional(),
 });
 
 export const SWEEP_PAGE = 200;

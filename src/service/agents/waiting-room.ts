@@ -23,9 +23,9 @@ export interface Waiter {
 /** What waits on the agents' queue of this full name. */
 export function workIn(full: string) {
   const [namespace, queue] = splitName(full);
-  const { selector = "", executor = "" } = placementOf(queue) ?? {};
+  const { selector = "", executor = "", users = [], isForGroup = false } = placementOf(queue) ?? {};
   const isFor = (agent: Agent): boolean => agent.namespaces.includes(namespace) && selects(selector, agent);
-  return { namespace, queue, selector, executor, isFor };
+  return { namespace, queue, selector, executor, users, isForGroup, isFor };
 }
 
 /** The agents whose requests wait for an order. */
@@ -81,7 +81,7 @@ export class WaitingRoom {
     for (const waiter of this.waiters) if (agents.has(waiter.agent.name)) waiter.wake(true);
   }
 
-  private offer(queue: string): void {
+  offer(queue: string): void {
     const work = workIn(queue);
     for (const waiter of this.waiters) if (waiter.free[work.executor] && work.isFor(waiter.agent)) waiter.wake(true);
   }

@@ -139,6 +139,7 @@ export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
   const request = graph?.explainer?.approvalRequest?.(attempt);
   const placement = placementOf(attempt.job?.executor);
+  const named = typeof placement?.selector === "string" ? placement.selector : undefined;
   const { parent } = attempt.token;
   return shown(run.head, {
     id: attemptId(run.head.id, attempt.seq),
@@ -166,7 +167,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     resolved: attempt.resolved ?? null,
     queue: attempt.job?.queue ?? null,
     worker: placement ? null : (attempt.worker ?? null),
-    agent: placement ? (attempt.worker ?? (typeof placement.selector === "string" ? placement.selector : null)) : null,
+    agent: (placement && (attempt.worker ?? named)) ?? graph?.explainer?.chosenAgent?.(attempt) ?? null,
     child: attempt.child ?? null,
     childNamespace: calledNamespace(attempt),
     startedAt: timeOrNull(attempt.startedAt),

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { rm, stat, writeFile } from "node:fs/promises";
+import { chmod, chown, rm, stat, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { Outcome } from "../../engine/run.ts";
@@ -14,7 +15,11 @@ import { paced } from "../paced.ts";
 import { publicVariables } from "../private-variables.ts";
 import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
-import { RunFolders } from "../run-folders.ts";
+import { itemFolder, RunFolders } from "../run-folders.ts";
+import { type Account, accountFor, otherUser, type Users, variablesOf } from "../users/accounts.ts";
+import { withFolder } from "../users/lending.ts";
+import { userFiles } from "../users/user-files.ts";
+import type { UserOrder } from "../users/user-process.ts";
 import { lineEndHint } from "./line-end-hint.ts";
 import { CommandOutput, type Parse } from "./output.ts";
 import {
@@ -31,7 +36,7 @@ import { makeScratchFolder } from "./scratch.ts";
 import { forward, LastLine } from "./streams.ts";
 
 type CommandInput = FileSettings & {
-  /** Set if it passes files within an `each`, whose items run side by side and so get a folder each. */
+  /** Set if it passes files within an `each`, whose items run side by side and so get a folder each, or if its group is within one. */
   item?: string | null;
   /** The hash of the list of its flow's files. */
   flowFiles?: string;
@@ -39,6 +44,7 @@ type CommandInput = FileSettings & {
   env?: JsonObject;
   stdin?: Json;
   cwd?: string;
+  user?: string;
   release?: Release;
   successCodes?: number[];
   graceMs: number;
@@ -51,8 +57,20 @@ type Exit = { code: number | null; signal: NodeJS.Signals | null };
 // Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
 const GATE = 'read -r BATON_GATE <&3 && exec "$@" 3<&-';
 const GATE_NAME = "baton-gate";
+/** Begins what user-process.ts says when it cannot start the command. */
+const USER_FAULT = "baton-user: ";
 
-export function commandExecutor({ workDir, limits }: { workDir: string; limits: Limits }): Executor {
+type Host = { workDir: string; limits: Limits; users?: Users };
+
+/** Where and as whom a command runs. */
+interface Place {
+  /** Its run's folder, or its item's. */
+  home: string;
+  scratchDir: string;
+  account: Account | undefined;
+}
+
+export function commandExecutor({ workDir, limits, users }: Host): Executor {
   const folders = new RunFolders(workDir);
   return {
     slots: limits.commandSlots,
@@ -61,29 +79,41 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
     folders,
     async run(input, signal, context) {
       (await context.guard?.())?.refuse(HOST_USES.command);
-      const scratchDir = await onceThereIsRoom(makeScratchFolder, signal);
       const command = input as CommandInput;
+      const account = command.user === undefined ? undefined : await accountFor(command.user, users?.allowed);
+      const other = otherUser(account);
+      // Another user may not be able to reach the agent's temporary folder.
+      const scratchDir = await onceThereIsRoom(() => makeScratchFolder(other && workDir), signal);
       const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);
       try {
         const runFolder = resolve(folders.pathOf(context.runId));
         const { cwd = ".", item, flowFiles } = command;
-        const home = item ? join(runFolder, ".items", item) : runFolder;
+        const home = join(runFolder, itemFolder(item));
         const runIn = (given: CommandInput): Promise<Outcome> =>
-          runCommand(given, home, scratchDir, output, signal, context);
+          runCommand(given, { home, scratchDir, account }, output, signal, context);
         const passesFiles = command.inputFiles !== undefined || command.outputFiles !== undefined;
-        if (passesFiles || flowFiles || !isAbsolute(cwd))
-          await onceThereIsRoom(() => folders.make(context.runId), signal);
+        if (!passesFiles && !flowFiles && isAbsolute(cwd)) return await runIn(command);
+        await onceThereIsRoom(() => folders.make(context.runId), signal);
         const runWith = (folder: string): Promise<Outcome> =>
           runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } });
-        if (flowFiles) {
-          const { layOutFlowFiles } = await import("../files/flow-files.ts");
-          await layOutFlowFiles(flowFiles, resolve(workDir), home, context.files, signal);
-        }
-        if (!passesFiles) return await (flowFiles ? runWith(home) : runIn(command));
-        const { withFiles } = await import("../files/command-files.ts");
-        return await withFiles(command, { runFolder, home }, signal, context, runWith);
+        const asUser = other && userFiles(other, signal);
+        const runInFolder = async (): Promise<Outcome> => {
+          if (flowFiles) {
+            const { layOutFlowFiles } = await import("../files/flow-files.ts");
+            await layOutFlowFiles(flowFiles, resolve(workDir), home, context.files, signal, { asUser });
+          } else if (item && !passesFiles) {
+            const { makeFolderInside } = await import("../files/input-files.ts");
+            await makeFolderInside(runFolder, home, asUser);
+          }
+          if (!passesFiles) return flowFiles ? runWith(home) : runIn(command);
+          const { withFiles } = await import("../files/command-files.ts");
+          return withFiles(command, { runFolder, home, asUser }, signal, context, runWith);
+        };
+        const takesTurns = users?.lendsFolders && (other || passesFiles || flowFiles || item);
+        return await (takesTurns ? withFolder(runFolder, other, signal, context, runInFolder) : runInFolder());
       } catch (error) {
-        return error === signal.reason ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
+        const isStopped = error === signal.reason || (signal.aborted && (error as Error).name === "AbortError");
+        return isStopped ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       } finally {
         await output.close();
         await rm(scratchDir, { recursive: true, force: true });
@@ -101,20 +131,26 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
 
 async function runCommand(
   input: CommandInput,
-  home: string,
-  scratchDir: string,
+  { home, scratchDir, account }: Place,
   output: CommandOutput,
   signal: AbortSignal,
   context: ExecutorContext,
 ): Promise<Outcome> {
   const outputFile = output.file;
   const args = argumentsOf(input);
-  const env = environmentOf(input, outputFile, context);
+  const env = environmentOf(input, account, outputFile, context);
   const cwd = await folderOf(input, home);
   await onceThereIsRoom(() => writeFile(outputFile, "", { mode: 0o600 }), signal);
+  const other = otherUser(account);
+  if (other) {
+    // The folder stays the agent's, so that the user cannot put a link in the file's place.
+    await chown(outputFile, other.uid, other.gid);
+    await chmod(scratchDir, 0o711);
+  }
+  const launch = other ? launchAs(other, args, cwd, env) : launchDirectly(args, cwd, env);
   const child = await paced(() => {
     signal.throwIfAborted();
-    return startGate(args, cwd, env, input.stdin);
+    return startGate(launch, input.stdin);
   });
   const pid = child.pid as number;
   const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));
@@ -141,7 +177,7 @@ async function runCommand(
     const group = await identifyGroup(pid, `BATON_OUTPUT=${outputFile}`);
     await context.keep({ group, owner: await identifySelf(), graceMs: input.graceMs, scratchDir } satisfies Handle);
     isCutShort = signal.aborted;
-    if (!isCutShort) gate.write("\n");
+    if (!isCutShort) gate.write(launch.go);
   } finally {
     gate.end();
     await exited;
@@ -166,8 +202,13 @@ function argumentsOf({ run }: CommandInput): string[] {
   return args;
 }
 
-function environmentOf(input: CommandInput, outputFile: string, context: ExecutorContext): NodeJS.ProcessEnv {
-  const inherited = publicVariables();
+function environmentOf(
+  input: CommandInput,
+  account: Account | undefined,
+  outputFile: string,
+  context: ExecutorContext,
+): NodeJS.ProcessEnv {
+  const inherited = account ? variablesOf(account, publicVariables()) : publicVariables();
   const given = Object.entries(input.env ?? {}).map(([name, value]) => {
     const text = inputText(value);
     // Some shells would silently drop any other name.
@@ -189,14 +230,22 @@ async function folderOf({ cwd = ".", release }: CommandInput, home: string): Pro
   return folder;
 }
 
-async function startGate(
-  args: string[],
-  cwd: string,
-  env: NodeJS.ProcessEnv,
-  stdin: Json | undefined,
-): Promise<ChildProcess> {
+/** A process that waits at the gate, and what to send it there. */
+type Launch = { program: string; args: string[]; cwd: string; env: NodeJS.ProcessEnv; go: string };
+
+function launchDirectly(args: string[], cwd: string, env: NodeJS.ProcessEnv): Launch {
+  return { program: "/bin/sh", args: ["-c", GATE, GATE_NAME, ...args], cwd, env, go: "\n" };
+}
+
+function launchAs(account: Account, args: string[], cwd: string, env: NodeJS.ProcessEnv): Launch {
+  const order: UserOrder = { account, shellArgs: ["-c", 'exec "$@"', GATE_NAME, ...args], cwd, env };
+  const script = createRequire(import.meta.url).resolve("#user-process");
+  return { program: process.execPath, args: [script], cwd: "/", env: {}, go: JSON.stringify(order) };
+}
+
+async function startGate({ program, args, cwd, env }: Launch, stdin: Json | undefined): Promise<ChildProcess> {
   try {
-    const child = spawn("/bin/sh", ["-c", GATE, GATE_NAME, ...args], {
+    const child = spawn(program, args, {
       cwd,
       env,
       detached: true,
@@ -215,6 +264,8 @@ async function startGate(
 }
 
 function exitProblem(exit: Exit, input: CommandInput, args: string[], lastError: string): string | undefined {
+  if (input.user !== undefined && lastError.startsWith(USER_FAULT))
+    return `The command could not start as ${input.user}: ${lastError.slice(USER_FAULT.length)}`;
   if (lastError.startsWith(`${GATE_NAME}: `)) {
     return `The program "${args[0]}" ${exit.code === 127 ? "was not found" : "cannot be run"}`;
   }

@@ -3,6 +3,7 @@ import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { ExecutorContext } from "../executor.ts";
 import { inputText } from "../input-text.ts";
+import type { UserFiles } from "../users/user-files.ts";
 import { inputFilesOf, layOut, makeFolderInside } from "./input-files.ts";
 import { findOutputs, keepOutputs } from "./output-files.ts";
 import { demandInnerPath, innerPath } from "./reference.ts";
@@ -21,7 +22,7 @@ const running = new Map<Uses, Promise<unknown>>();
  */
 export async function withFiles(
   { inputFiles, outputFiles = [], cwd = "." }: FileSettings,
-  { runFolder, home }: { runFolder: string; home: string },
+  { runFolder, home, asUser }: { runFolder: string; home: string; asUser?: UserFiles },
   signal: AbortSignal,
   context: ExecutorContext,
   command: (folder: string) => Promise<Outcome>,
@@ -33,16 +34,16 @@ export async function withFiles(
   for (const pattern of patterns) uses.set(join(folder, pattern), undefined);
 
   return inTurn(uses, signal, async () => {
-    await makeFolderInside(runFolder, folder);
+    await makeFolderInside(runFolder, folder, asUser);
     for (const [path, reference] of inputs)
-      await layOut(context.files, reference, runFolder, path).catch((error: unknown) => {
+      await layOut(context.files, reference, runFolder, path, asUser).catch((error: unknown) => {
         throw signal.aborted ? signal.reason : error;
       });
     const outcome = await command(folder);
     if (outcome.status !== "succeeded" || patterns.length === 0) return outcome;
-    const paths = await findOutputs(runFolder, folder, patterns).catch((error: Error) => error);
+    const paths = await findOutputs(runFolder, folder, patterns, asUser).catch((error: Error) => error);
     if (paths instanceof Error) return { ...outcome, status: "failed", error: paths.message };
-    return { ...outcome, ...(await keepOutputs(paths, folder, signal, context)) };
+    return { ...outcome, ...(await keepOutputs(paths, folder, signal, context, asUser)) };
   });
 }
 

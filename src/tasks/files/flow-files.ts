@@ -11,11 +11,12 @@ import type { ExecutorContext } from "../executor.ts";
 import { onceThereIsRoom } from "../room.ts";
 import type { RunFiles } from "../run-files.ts";
 import type { RunFolders } from "../run-folders.ts";
+import type { UserFiles } from "../users/user-files.ts";
 
 /** One of a flow's files. `name` is its path from the flow's folder, and from a run's. */
 export type ListedFile = { name: string; sha256: string; mode: number };
 
-const CACHE = "cache";
+export const CACHE = "cache";
 const [CACHED_BYTES, CACHED_FILES] = [1024 ** 3, 10_000];
 /** A part that has not grown for this long was left by a crash. */
 const PART_MS = 3_600_000;
@@ -36,7 +37,7 @@ export function layOutFlowFiles(
   folder: string,
   store: RunFiles,
   signal: AbortSignal,
-  { keepsChanges = false } = {},
+  { keepsChanges = false, asUser }: { keepsChanges?: boolean; asUser?: UserFiles } = {},
 ): Promise<void> {
   return inTurn(folder, signal, async () => {
     const files = lists.get(list) ?? ((await json(store.read(list))) as ListedFile[]);
@@ -52,16 +53,13 @@ export function layOutFlowFiles(
     for (const file of files) {
       const [path, part] = [join(folder, file.name), join(cache, `${randomUUID()}.part`)];
       if (keepsChanges && existsSync(path)) continue;
-      await makeFolder(dirname(path));
+      if (!asUser) await makeFolder(dirname(path));
       if (stamps.get(path) === (await stampOf(path, file))) continue;
       await makeFolder(cache);
       try {
         if (await fetchInto(part, join(cache, file.sha256), file.sha256, store, signal)) hasFetched = true;
-        await chmod(part, file.mode);
-        // Any write then changes the time, even one in the same tick of the clock.
-        await utimes(part, new Date(), new Date(Date.now() - 2000));
-        if ((await lstat(path).catch(() => undefined))?.isDirectory()) await rm(path, { recursive: true });
-        await rename(part, path);
+        if (asUser) await asUser.write(path, createReadStream(part), file.mode).then(() => rm(part));
+        else await moveIntoPlace(part, path, file.mode);
         stamps.set(path, await stampOf(path, file));
       } catch (error) {
         await rm(part, { force: true });
@@ -71,6 +69,14 @@ export function layOutFlowFiles(
     }
     if (hasFetched) await trimCache(cache);
   });
+}
+
+async function moveIntoPlace(part: string, path: string, mode: number): Promise<void> {
+  await chmod(part, mode);
+  // Any write then changes the time, even one in the same tick of the clock.
+  await utimes(part, new Date(), new Date(Date.now() - 2000));
+  if ((await lstat(path).catch(() => undefined))?.isDirectory()) await rm(path, { recursive: true });
+  await rename(part, path);
 }
 
 /** For a task that is no command: adds those of the flow's files that are not in the run's folder. */

@@ -5,6 +5,7 @@ import { pipeline } from "node:stream/promises";
 import type { FileReference } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { RunFiles } from "../run-files.ts";
+import type { UserFiles } from "../users/user-files.ts";
 import { demandInnerPath, readReferenced, referencesIn } from "./reference.ts";
 
 export function inputFilesOf(given: Json = {}): Map<string, FileReference> {
@@ -26,7 +27,8 @@ export async function realPathInside(runFolder: string, path: string): Promise<s
 }
 
 /** A part at a time, so that nothing is made behind a link that leads out. */
-export async function makeFolderInside(runFolder: string, folder: string): Promise<void> {
+export async function makeFolderInside(runFolder: string, folder: string, asUser?: UserFiles): Promise<void> {
+  if (asUser) return asUser.makeFolder(folder);
   let path = runFolder;
   for (const part of ["", ...relative(runFolder, folder).split("/")]) {
     path = join(path, part);
@@ -43,7 +45,9 @@ export async function layOut(
   reference: FileReference,
   runFolder: string,
   path: string,
+  asUser?: UserFiles,
 ): Promise<void> {
+  if (asUser) return asUser.write(path, readReferenced(files, reference));
   const partial = join(dirname(path), `.baton-${randomUUID()}`);
   try {
     await makeFolderInside(runFolder, dirname(path));

@@ -1,11 +1,12 @@
 import { createReadStream, existsSync } from "node:fs";
 import { hostname } from "node:os";
-import { basename, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FileReference, Outcome } from "../../engine/run.ts";
 import type { Content } from "../../store/blobs/content.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { ExecutorContext } from "../executor.ts";
+import type { UserFiles } from "../users/user-files.ts";
 import { realPathInside } from "./input-files.ts";
 import { isTrouble } from "./reference.ts";
 import { matching } from "./search.ts";
@@ -14,7 +15,12 @@ import { matching } from "./search.ts";
 const BUCKET_TRIES = 15;
 
 /** By its path in the folder, where each file really lies. A folder stands for all the files in it. */
-export async function findOutputs(runFolder: string, folder: string, patterns: string[]): Promise<Map<string, string>> {
+export async function findOutputs(
+  runFolder: string,
+  folder: string,
+  patterns: string[],
+  asUser?: UserFiles,
+): Promise<Map<string, string>> {
   const paths = new Map<string, string>();
   for (const written of patterns) {
     // So that no folder outside is searched.
@@ -23,6 +29,11 @@ export async function findOutputs(runFolder: string, folder: string, patterns: s
     if (matches.length === 0)
       throw new Error(`${JSON.stringify(written)} in "output_files" matches no file in ${folder}`);
     for (const { path, passedOver } of matches) {
+      // The name may be one in a folder that the user cannot list.
+      if (asUser)
+        await realPathInside(runFolder, dirname(path)).catch(() => {
+          throw new Error(`A link leads ${JSON.stringify(written)} out of the run's folder`);
+        });
       if (passedOver) throw new Error(`${JSON.stringify(relative(folder, path))} cannot be kept. ${passedOver}`);
       paths.set(relative(folder, path), await realPathInside(runFolder, path));
     }
@@ -36,12 +47,15 @@ export async function keepOutputs(
   folder: string,
   signal: AbortSignal,
   context: ExecutorContext,
+  asUser?: UserFiles,
 ): Promise<Outcome> {
   let trouble: Error | undefined;
   async function keep(path: string): Promise<Content> {
     for (let tries = 1; ; tries++) {
       try {
-        return await context.files.keep(() => createReadStream(path, { signal, highWaterMark: 1024 * 1024 }));
+        return await context.files.keep(
+          () => asUser?.read(path) ?? createReadStream(path, { signal, highWaterMark: 1024 * 1024 }),
+        );
       } catch (error) {
         signal.throwIfAborted();
         if (!(error instanceof Error)) throw error;

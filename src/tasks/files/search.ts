@@ -22,6 +22,8 @@ export interface Files {
   agent?: Selector;
   /** Whether `*.csv` takes `A.CSV`. It does not for a trigger that release 0.1.0 stored, until its path is changed. */
   takesAnyCase?: boolean;
+  /** The endings of the companions that each file needs. */
+  with?: string[];
 }
 
 export interface File {
@@ -31,6 +33,8 @@ export interface File {
   agent?: string;
   /** Why it starts no run. */
   passedOver?: string;
+  /** One for each of those endings. */
+  companions?: Pick<File, "path" | "size" | "modifiedAt">[];
 }
 
 type Entry = { name: string; isFile: boolean; isNotText?: boolean };

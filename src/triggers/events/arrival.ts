@@ -45,7 +45,10 @@ export async function fireEvent(
   await arrived.place?.waitForTurn();
   const taken = await inTurn(needs, trigger.id, async (seen) => {
     if (!takes(seen)) return undefined;
-    if (mark && (await needs.store.triggers.mark(seen.id, mark[0])) === mark[1]) return {};
+    const known = mark && (await needs.store.triggers.mark(seen.id, mark[0]));
+    if (mark && known === mark[1]) return {};
+    const verdict = (known && arrived.after?.(known)) || "fire";
+    if (verdict !== "fire") return verdict === "ignore" ? {} : { instead: verdict };
     const handling = new Handling(needs, seen, (row) => ({ row: { ...unchanged(seen, row), ...moved }, mark }));
     const go = (): Promise<Firing> => handle(handling, arrived);
     const firing = await (episode ? followEpisode(handling, arrived, episode, go) : go()).catch(
@@ -64,7 +67,7 @@ export async function fireEvent(
     return { firing };
   });
   if (!taken) throw new Overtaken();
-  return taken.firing;
+  return taken.instead ? fireEvent(all, trigger, taken.instead, takes) : taken.firing;
 }
 
 function keepsEvents(trigger: Trigger): boolean {

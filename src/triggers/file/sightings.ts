@@ -2,14 +2,12 @@ import { lstat } from "node:fs/promises";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Mark } from "../../store/triggers.ts";
 import type { File, Files } from "../../tasks/files/search.ts";
+import { withCompanions } from "./companions.ts";
+import { versionOf } from "./versions.ts";
 
 export const SCAN_MS = 1000;
 /** A scan rests at least this many times as long as it took, so that a large folder does not take a core. */
 const REST_FACTOR = 10;
-
-export function versionOf({ size, modifiedAt }: File): string {
-  return `${size} ${modifiedAt}`;
-}
 
 export type MarkedFile = Mark & { path: string };
 
@@ -71,14 +69,15 @@ export class Sightings {
   private async look(files: Files, offersPassedOver: boolean): Promise<void> {
     const { FileSearch } = await import("../../tasks/files/search.ts");
     const { found, missing } = await new FileSearch(files).run();
+    const seen = files.with ? await withCompanions([...found.values()], files.with) : found.values();
     const [before, sinceMs] = [this.byPath, this.elapsed()];
     this.missing = missing;
     this.byPath = new Map();
-    for (const [path, file] of found) {
+    for (const file of seen) {
       if (file.passedOver !== undefined && !offersPassedOver) continue;
-      const known = before.get(path);
+      const known = before.get(file.path);
       const isSame = known && versionOf(known.file) === versionOf(file) && known.file.passedOver === file.passedOver;
-      this.byPath.set(path, isSame ? known : { file, sinceMs, isTaken: false });
+      this.byPath.set(file.path, isSame ? known : { file, sinceMs, isTaken: false });
     }
   }
 }
