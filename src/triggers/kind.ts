@@ -160,4 +160,5 @@ export function itemsOf<Item extends Setting & { items: readonly Item[] }>(setti
   return !setting ? [] : setting.form === "list" ? setting.items : [setting];
 }
 
+export const IS_DISABLED = "The trigger is disabled";
 export const LACKS_SECRET = 'The server lacks the secret of this webhook. See "baton triggers".';

@@ -4,9 +4,7 @@ import type { Json, JsonObject } from "../../expressions/json.ts";
 import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Firing } from "../../store/firing.ts";
-import { DISABLED } from "../events/handling.ts";
-import { TriggerFull } from "../events/room.ts";
-import type { Fire, HookAnswer, HookRequest, Server, TriggerEvent } from "../kind.ts";
+import { type Fire, type HookAnswer, type HookRequest, IS_DISABLED, type Server, type TriggerEvent } from "../kind.ts";
 import { readHookBody } from "../webhook/body.ts";
 import { checkToken, credentialsOf, demandSecret } from "../webhook/proof.ts";
 import { type AlertSettings, eventOf } from "./event.ts";
@@ -84,9 +82,10 @@ async function fireAll(events: TriggerEvent<never>[], fire: Fire<never>): Promis
   const firings: Firing[] = [];
   for (const event of events) {
     const firing = await fire(event).catch((error: unknown) => {
-      throw error instanceof TriggerFull ? new Refusal("unavailable", error.message) : error;
+      // Alertmanager does not retry after a 429.
+      throw error instanceof Refusal && error.code === "throttled" ? new Refusal("unavailable", error.message) : error;
     });
-    if (firing?.reason === DISABLED.reason) throw new Refusal("conflict", String(firing?.reason));
+    if (firing?.reason === IS_DISABLED) throw new Refusal("conflict", IS_DISABLED);
     if (firing) firings.push(firing);
   }
   return firings;

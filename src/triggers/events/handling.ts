@@ -17,6 +17,7 @@ import {
 import { Opener, Sealer } from "../../store/sealing.ts";
 import type { TriggerBatch, TriggerChange, TriggerUpdate } from "../../store/triggers.ts";
 import { firingDialect, Overtaken, unchanged } from "../fire.ts";
+import { IS_DISABLED } from "../kind.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import type { RuleExpression } from "../rules.ts";
 import { kindOf } from "../table.ts";
@@ -43,7 +44,7 @@ export interface Event extends Occasion {
 export type Entry = Omit<Firing, "at">;
 type Keeping = Pick<KeptEvent, "stage" | "key" | "dueAt"> & Partial<Pick<KeptEvent, "n" | "info">>;
 
-export const DISABLED: Entry = { outcome: "skipped", reason: "The trigger is disabled" };
+export const DISABLED: Entry = { outcome: "skipped", reason: IS_DISABLED };
 
 export function shownKey(key: string, { ancestry }: Pick<Event, "ancestry">): string {
   return maskOf(ancestry?.masks).text(key).slice(0, MAX_SHOWN_KEY_LENGTH);
