@@ -10,10 +10,12 @@ export class Client {
   #cluster;
   #failures;
   #turn;
+  #root;
   #connections = new Map();
 
   /** Each try that fails is added to `failures`. */
-  constructor(cluster, failures, firstTurn) {
+  constructor(cluster, failures, firstTurn, root = "/api") {
+    this.#root = root;
     this.#cluster = cluster;
     this.#failures = failures;
     this.#turn = firstTurn;
@@ -29,7 +31,7 @@ export class Client {
       if (!this.#connections.has(server)) this.#connections.set(server, new Connection(server.url, server.key));
       const sentMs = Date.now();
       try {
-        return await this.#connections.get(server).request(method, `/api${path}`, json);
+        return await this.#connections.get(server).request(method, this.#root + path, json);
       } catch ({ message }) {
         const status = Number(/ gave (\d+): /.exec(message)?.[1] ?? 0);
         if (status >= 400 && status < 500) return this.#refused(status, message);

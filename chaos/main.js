@@ -2,6 +2,8 @@ import { InvalidArgumentError, Option, program } from "commander";
 import { audit } from "./audit.js";
 import { Cluster } from "./cluster.js";
 import { Load } from "./load.js";
+import { BROKERS } from "./messages/brokers.js";
+import { playMessages } from "./messages/play.js";
 import { planFaults } from "./plan.js";
 
 const DATABASES = ["postgres", "failover", "mysql"];
@@ -12,7 +14,6 @@ function count(text) {
   return Number(text);
 }
 
-/** Returns whether everything held. */
 async function play(database, { runs, seed }) {
   const startMs = performance.now();
   const faults = planFaults(runs, seed);
@@ -36,12 +37,16 @@ async function play(database, { runs, seed }) {
     [database === "failover" ? "failovers to a synchronous standby" : "database crashes"]: faults.length - kills,
     ...figures,
     seconds: Math.round((performance.now() - startMs) / 1000),
-    problems: problems.length,
   };
-  console.log(`${database}, seed ${seed}`);
-  for (const [label, value] of Object.entries(lines)) console.log(`${String(value).padStart(9)}  ${label}`);
+  return { title: `${database}, seed ${seed}`, figures: lines, problems };
+}
+
+function show({ title, figures, problems }) {
+  console.log(title);
+  for (const [label, value] of Object.entries({ ...figures, problems: problems.length }))
+    console.log(`${String(value).padStart(9)}  ${label}`);
   for (const problem of problems.slice(0, SHOWN_PROBLEMS)) console.log(problem);
-  return problems.length === 0;
+  if (problems.length > 0) process.exitCode = 1;
 }
 
 // Exiting is what stops the servers and the database.
@@ -49,15 +54,26 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 
 await program
   .name("npm run chaos --")
-  .description("Kills three servers and their database under load, then checks that nothing was lost or done twice.")
+  .description(
+    "Kills three servers, their database and brokers under load, then checks that nothing was lost or done twice.",
+  )
   .addOption(
     new Option("--database <name>", "failover is PostgreSQL with a standby; default: each in turn").choices(DATABASES),
   )
-  .option("--runs <count>", "runs to start", count, 10_000)
+  .option("--runs <count>", "runs to start on each database", count, 10_000)
+  .addOption(
+    new Option("--broker <name>", "sqs is an imitation; default: all at once").choices([
+      ...Object.keys(BROKERS),
+      "all",
+    ]),
+  )
+  .option("--messages <count>", "messages to send through each broker", count, 10_000)
   .option("--seed <number>", "chooses what is killed, and after which start", count, 1)
   .action(async (options) => {
-    for (const database of options.database ? [options.database] : DATABASES)
-      if (!(await play(database, options))) process.exitCode = 1;
+    // Naming only a database or a broker leaves the other half out.
+    const { database, broker = database ? undefined : "all" } = options;
+    for (const each of database ? [database] : options.broker ? [] : DATABASES) show(await play(each, options));
+    if (broker) (await playMessages(broker === "all" ? Object.keys(BROKERS) : [broker], options)).forEach(show);
   })
   .parseAsync()
   .catch((error) => program.error(error.stack));
