@@ -90,7 +90,7 @@ describe("messages with one key", () => {
     await rig.apply("f", numbered());
     await rig.drained();
     expect(await numbers(rig)).toEqual([0, 9, 1, 2, 3]);
-    expect(rig.errors.splice(0)).toHaveLength(trouble === "fails" ? 1 : 0);
+    expect(rig.broker.subscriptions).toHaveLength(1);
   });
 
   test("reach a run as signals in order, whether they come before it or after", async () => {

@@ -1,4 +1,6 @@
 // The loop that reads a broker: it takes a page of messages, has each one stored, and only then acknowledges them.
+import { RETRY_MS, RunHeld } from "../../runtime/background.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
 import { pause } from "../../runtime/clock.ts";
 import type { Consumer, Incoming, Subscription } from "../../tasks/brokers/broker.ts";
 import { brokerFor } from "../../tasks/brokers/table.ts";
@@ -10,7 +12,6 @@ import { subscriptionProblem } from "./subscription.ts";
 const MESSAGES_PER_PAGE = 256;
 /** Other work has a turn of the event loop after this many. */
 const MESSAGES_AT_ONCE = 64;
-const FULL_REST_MS = 2000;
 
 /**
  * Resolves once all that the message led to is on disk. It is called for many messages at once, and keeps those of one key
@@ -18,7 +19,7 @@ const FULL_REST_MS = 2000;
  */
 export type Handle = (message: Incoming, place: Place) => Promise<unknown>;
 
-/** Reads until the signal fires. Rejects if the broker or the store fails, and is then to be called again. */
+/** Reads until the signal fires. It waits for a store that is away. It rejects if the broker fails, and is then to be called again. */
 export async function consume(
   subscription: Subscription,
   handle: Handle,
@@ -55,14 +56,19 @@ async function store(
     const stored = page.slice(acknowledged, left[0] ? page.indexOf(left[0]) : page.length);
     if (stored.length > 0) await consumer.acknowledge(stored);
     acknowledged += stored.length;
-    for (const error of errors.values()) if (!(error instanceof TriggerFull)) throw error;
-    // A full trigger keeps its connection, since each new one would use up one of the messages' deliveries.
-    const [full] = errors.values() as Iterable<TriggerFull>;
-    server.showProblem(full?.message);
+    for (const error of errors.values()) if (!isPassing(error)) throw error;
+    // It keeps its connection, since a broker may drop a message that has been delivered too often.
+    const [first] = errors.values() as Iterable<Error>;
+    server.showProblem(first?.message);
     if (left.length === 0) return;
-    if (full) await pause(server.clock, FULL_REST_MS, signal);
-    tried = full ? left.slice(0, 1) : left;
+    if (first) await pause(server.clock, RETRY_MS, signal);
+    signal.throwIfAborted();
+    tried = first ? left.slice(0, 1) : left;
   }
+}
+
+function isPassing(error: unknown): boolean {
+  return error instanceof TriggerFull || error instanceof StoreUnavailable || error instanceof RunHeld;
 }
 
 /** Gives the errors of those that were not stored, in their order. */
