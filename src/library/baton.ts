@@ -49,7 +49,7 @@ export interface TestBaton extends Baton {
   now(): Date;
   /** Moves the clock on, as by `30d` or some milliseconds. It resolves once all that was due by then has happened. */
   advance(duration: string | number): Promise<void>;
-  /** Gives a file or webhook trigger an event, such as `{ body: { ref: "main" } }`. Expressions see it as `trigger`. */
+  /** Gives a file, webhook or message trigger an event, such as `{ body: { ref: "main" } }`. Expressions see it as `trigger`. */
   fire<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, event?: object): Promise<Firing>;
   /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail`, `publish` or `copy` task, from now on. */
   mock<Input = JsonObject>(

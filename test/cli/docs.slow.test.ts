@@ -36,7 +36,6 @@ test.each([
     "cli",
     "api",
     "triggers",
-    "messages",
     "conductor",
     "agents",
     "security",
@@ -62,7 +61,7 @@ test.each([
   expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
 });
 
-test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", async (page) => {
+test.each(["docs/agents.md", "docs/messages.md", "docs/namespaces.md"])("the flows in %s load", async (page) => {
   const files = Object.fromEntries(blocks(page, "yaml").map((text, index) => [`f${index}.yaml`, text]));
   const { code, stderr } = await baton(["check", "."], { cwd: tempFolder(files) });
   expect([code, stderr]).toEqual([0, ""]);
@@ -74,6 +73,7 @@ const WITHOUT_VARIABLE = new RegExp(
     "rerun --(input|input-file|yes|wait)",
     "(retry|migrate) --(latest|map|to|undo)",
     "signal --once",
+    "triggers --(discard|missed|event)",
     "(signal|acknowledge|migrate) --dry-run",
     "(runs|failures|approvals|retry|migrate|erase|cancel|signal|acknowledge) --label",
     "(migrate|erase|cancel|signal|acknowledge|hold|release) --(flow|before-version|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes)",

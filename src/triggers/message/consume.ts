@@ -1,7 +1,7 @@
 // The loop that reads a broker: it takes a page of messages, has each one stored, and only then acknowledges them.
 import { RETRY_MS, RunHeld } from "../../runtime/background.ts";
-import { StoreUnavailable } from "../../store/faults.ts";
 import { pause } from "../../runtime/clock.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
 import type { Consumer, Incoming, Subscription } from "../../tasks/brokers/broker.ts";
 import { brokerFor } from "../../tasks/brokers/table.ts";
 import { Order, type Place } from "../events/order.ts";

@@ -1,4 +1,5 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: it describes the syntax
+import type { JsonObject } from "../../expressions/json.ts";
 import { about, COUNT, STRING, settings, TEXT } from "../../expressions/shapes.ts";
 import { TEMPLATE_START } from "../../expressions/template.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -46,6 +47,10 @@ export const message: TriggerKind<Settings> = {
   identity: ({ url, topic }) => topic ?? shownUrl(url),
   maxRunning: ({ maxRunning }) => maxRunning,
   keepsFailures: true,
+  eventOf(_settings, facts) {
+    const given = { body: null, key: null, headers: {}, id: null, ...(facts.message as JsonObject) };
+    return { facts: { message: given }, id: given.id ?? undefined };
+  },
   reread: async (...given) => (await import("./event.ts")).reread(...given),
   source: {
     // One reader keeps the order of a key's messages, and the count of `max_running`, exact.

@@ -25,6 +25,7 @@ const STARTERS: Record<string, string> = {
   schedule: "0 6 * * *",
   webhook: "{ secret: HOOK_SECRET }",
   alert: "{ secret: ALERTMANAGER_TOKEN, hold: 5m }",
+  message: "{ url: 'kafka://localhost:9092', topic: orders }",
   file: "/srv/inbox/*.csv",
 };
 
