@@ -63,6 +63,11 @@ export function onAgent(
   throw new RangeError(`The labels ${labelsText(selector)} and the users ${users.join(", ")} are too long together`);
 }
 
+/** For the commands of a group that has its agent. Unlike others, they do not wait for an agent that is lost. */
+export function onChosenAgent(name: string): string {
+  return `${onAgent("command", name)} chosen`;
+}
+
 /** Undefined for an executor of the server's. */
 export function placementOf(queue: string | undefined): Placement | undefined {
   if (!queue?.startsWith("@")) return undefined;

@@ -110,6 +110,37 @@ test("a group stays through a crash, a migration and a retry of its run, and its
   expect([status, ...tries]).toEqual(["succeeded", first, first === "a" ? "b" : "a"]);
 });
 
+test("a group whose agent dies between two commands chooses another in its retry", async () => {
+  const server = await startServer({ args: ["--agent-lease", "3s"] });
+  const agents = await startPool(server);
+  const run = await startFlow(
+    server,
+    `tasks:
+  g:
+    group:
+      agent: { role: build }
+      tasks:
+        first: { run: touch made }
+        wait: { signal: go }
+        second: { run: test -e made }
+    finally: { clean: { run: rm made } }
+    retry: { attempts: 2, delay: 0s }`,
+  );
+  const [{ agent: first }] = await eventually(async () => {
+    const { attempts } = await run.get();
+    return attempts.some(({ task }) => task === "wait") && attempts;
+  });
+  await agents.find(({ name }) => name === first).kill();
+  for (let n = 0; n < 2; n++) await server.baton("signal", run.id, "go");
+  const { status, attempts } = await run.ended();
+  const [lost, again] = attempts.filter(({ task }) => task === "second");
+  expect([status, lost.error, again.agent]).toEqual([
+    "succeeded",
+    `The group's agent ${first} was silent for 3s, so this has not begun`,
+    first === "a" ? "b" : "a",
+  ]);
+});
+
 test("an agent fires for a file once its companion is there", async () => {
   const [server, folder] = [await startServer(), tempFolder({ "a.csv": "1" })];
   const source = `triggers: { t: { file: { path: "${folder}/*.csv", with: [.trl], stable: 0s, agent: one } } }

@@ -1,7 +1,7 @@
 import type { Evaluate, Kind, StepContext, StepView } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import { type Attempt, newJob, type Token } from "../../engine/run.ts";
-import { onAgent, placementOf, type Selector, selects } from "../../tasks/placement.ts";
+import { onChosenAgent, placementOf, type Selector, selects } from "../../tasks/placement.ts";
 import type { Field } from "../read/field.ts";
 
 // A group's commands wait on the queue of its labels until an agent claims one. The group then keeps that agent's name,
@@ -54,7 +54,7 @@ function choose(step: StepContext, command: Attempt, agent: string): boolean {
 
 function moveToGroupsAgent(step: StepContext, command: Attempt): void {
   const agent = groupsAgent(step, command);
-  if (agent !== undefined) step.update(command, { job: newJob({ executor: onAgent("command", agent) }) });
+  if (agent !== undefined) step.update(command, { job: newJob({ executor: onChosenAgent(agent) }) });
 }
 
 /** In a test, no real agent claims the command. */
