@@ -81,6 +81,7 @@ class Sqs extends Broker {
   #isCut = false;
 
   async prepare(url) {
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
     const { SQS } = await import("@aws-sdk/client-sqs");
     const credentials = { accessKeyId: url.username, secretAccessKey: url.password };
     const client = new SQS({ endpoint: url.origin, region: "us-east-1", credentials });

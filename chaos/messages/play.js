@@ -51,6 +51,8 @@ async function play({ name, broker, place, cluster }, messages, seed) {
   }
   traffic.allow(messages);
   await traffic.until(() => traffic.confirmed.size === messages && traffic.started >= messages);
+  // The count includes the runs that are still going, and those of doubtful messages.
+  await traffic.until(async () => problemsOf(await readRuns(client, name), traffic).next().done);
   await traffic.stop();
 
   const runs = await readRuns(client, name);

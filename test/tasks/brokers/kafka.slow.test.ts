@@ -78,6 +78,15 @@ describeBrokers(["Kafka"], (_, url) => {
     await expect(publisher.send("x".repeat(4_100_000))).rejects.toThrow(MessageRefused);
   });
 
+  test("a busy partition does not starve one whose next record is large", async () => {
+    const place = await newTopic({ partitions: 2 });
+    const publisher = await publisherTo(place);
+    // These keys go to partitions 0 and 1.
+    for (let number = 0; number < 5; number++) await publisher.send("x".repeat(700_000), { key: "a" });
+    await publisher.send("x".repeat(700_000), { key: "d" });
+    expect((await (await consumerOf(place)).take(2)).map(({ key }) => key)).toEqual(["a", "d"]);
+  });
+
   test("goes on from the oldest record when retention has passed the group's offset", async () => {
     const place = await newTopic();
     const [publisher, first] = [await publisherTo(place), await consumerOf(place)];

@@ -1,10 +1,13 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { nkeys } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 import { MessageRefused } from "../../../src/tasks/brokers/broker.ts";
 import { ACK_WAIT_MS } from "../../../src/tasks/brokers/nats/durable.ts";
 import { describeBrokers } from "../../support/brokers.ts";
+import { tempFolder } from "../../support/folder.ts";
 import { bodies, consumerOf, never, publisherTo } from "./clients.ts";
 import { freshName, natsManager, PLACES } from "./places.ts";
 
@@ -60,6 +63,16 @@ describeBrokers(["NATS"], (_, url) => {
     expect((await (await consumerOf(place)).take(1))[0].id).not.toBe(old.id);
   });
 
+  test("a Nats-Msg-Id that is passed on does not lose a message in silence", async () => {
+    const { place, stream } = await newStream();
+    const [publisher, headers] = [await publisherTo(place), { "Nats-Msg-Id": "theirs" }];
+    await publisher.send("own");
+    for (const body of ["order", "repeat"]) await publisher.send(body, { headers });
+    const received = await (await consumerOf(place)).take(2);
+    expect(received.map((message) => message.headers)).toEqual([{}, headers]);
+    await expect(publisher.send("receipt", { topic: `${stream}.receipts`, headers })).rejects.toThrow(/NATS dropped/);
+  });
+
   test("a work queue is emptied by a group whose name NATS would refuse", async () => {
     const { place, manager, stream, publish } = await newStream({ retention: "workqueue" });
     await publish("orders", "a");
@@ -85,7 +98,7 @@ describeBrokers(["NATS"], (_, url) => {
     const { place, manager, stream, publish } = await newStream();
     await Promise.all(Array.from({ length: 100 }, (_, number) => publish("orders", `${number}`)));
     const consumer = await consumerOf(place);
-    await consumer.take(1);
+    await consumer.next(100, never);
     // Whatever had lapsed would go to this pull, which waits past that time.
     await manager.consumers.update(stream, "tests", { max_ack_pending: 64 });
     const other = await manager.jetstream().consumers.get(stream, "tests");
@@ -102,21 +115,51 @@ describeBrokers(["NATS"], (_, url) => {
   });
 
   test("logs in with a token", async () => {
-    const server = spawn("nats-server", ["-a", "127.0.0.1", "-p", "-1", "--auth", "s3cret"], {
-      env: { PATH: `${process.env.PATH}:/usr/sbin` },
-    });
-    onTestFinished(() => (server.kill("SIGKILL") ? once(server, "exit").then(() => {}) : undefined));
-    const address = await new Promise((resolve) =>
-      createInterface(server.stderr).on(
-        "line",
-        (line) => /client connections on/.test(line) && resolve(line.split(" ").at(-1)),
-      ),
-    );
-    await expect(consumerOf({ url: `nats://s3cret@${address}`, topic: "a" })).rejects.toThrow(
-      /jetstream is not enabled/,
-    );
-    await expect(consumerOf({ url: `nats://wrong@${address}`, topic: "a" })).rejects.toThrow(
+    const address = await serverWith('authorization { token: "s3cret" }');
+    await publisherTo({ url: `nats://s3cret@${address}` });
+    await expect(publisherTo({ url: `nats://wrong@${address}` })).rejects.toThrow(
       /refused the user, password or token/,
     );
   });
+
+  test("logs in with credentials", async () => {
+    const [operator, account, user] = [nkeys.createOperator(), nkeys.createAccount(), nkeys.createUser()];
+    const address = await serverWith(`operator: "${jwt(operator, operator, "operator")}"
+      resolver: MEMORY
+      resolver_preload: { ${account.getPublicKey()}: "${jwt(operator, account, "account")}" }`);
+    const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n\n`;
+    const file =
+      block("NATS USER JWT", jwt(account, user, "user")) + block("USER NKEY SEED", Buffer.from(user.getSeed()));
+    await publisherTo({ url: `nats://${address}?creds=${btoa(file)}` });
+    await expect(publisherTo({ url: `nats://${address}` })).rejects.toThrow(/refused/);
+  });
 });
+
+/** Starts a server of the test's own, and gives its address. */
+function serverWith(settings: string): Promise<string> {
+  const file = join(tempFolder(), "nats.conf");
+  writeFileSync(file, `${settings}\n`);
+  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+  const server = spawn("nats-server", ["-a", "127.0.0.1", "-p", "-1", "-c", file], { env });
+  onTestFinished(() => void server.kill("SIGKILL"));
+  return new Promise((resolve, reject) => {
+    server.on("exit", () => reject(new Error("nats-server ended")));
+    createInterface(server.stderr).on(
+      "line",
+      (line) => /client connections on/.test(line) && resolve(line.split(" ").at(-1)),
+    );
+  });
+}
+
+function jwt(issuer, subject, type: string): string {
+  const limits = { subs: -1, conn: -1, data: -1, payload: -1 };
+  const claims = {
+    iss: issuer.getPublicKey(),
+    sub: subject.getPublicKey(),
+    nats: { type, version: 2, ...limits, limits },
+  };
+  const signed = [{ typ: "JWT", alg: "ed25519-nkey" }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  return `${signed}.${Buffer.from(issuer.sign(Buffer.from(signed))).toString("base64url")}`;
+}

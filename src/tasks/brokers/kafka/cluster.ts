@@ -9,6 +9,8 @@ import { logIn, MECHANISMS } from "./login.ts";
 const RETRY_MS = 5000;
 const RETRY_PAUSE_MS = 200;
 const EARLIEST = -2n;
+/** It is written as the library's oldest version is, which would need Kafka 3.5. */
+const listOffsetsV7 = { ...listOffsetsV8, api: { key: listOffsetsV8.api.key, version: 7 } };
 /** So a partition that is added is found this soon. */
 export const METADATA_MS = 5000;
 
@@ -99,7 +101,7 @@ export class Cluster {
   async oldestOffset(topic: Topic, partition: number): Promise<bigint> {
     const partitions = [{ partitionIndex: partition, currentLeaderEpoch: -1, timestamp: EARLIEST }];
     const leader = await this.connection(leaderOf(topic, partition));
-    const { topics } = await leader.ask(listOffsetsV8, -1, 0, [{ name: topic.name, partitions }]);
+    const { topics } = await leader.ask(listOffsetsV7, -1, 0, [{ name: topic.name, partitions }]);
     return topics[0]?.partitions[0]?.offset ?? 0n;
   }
 

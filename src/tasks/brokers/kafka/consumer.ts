@@ -166,7 +166,8 @@ export class KafkaConsumer implements Consumer {
       const place = `offset ${position} of partition ${partition} of Kafka's topic "${this.topic.name}"`;
       throw new Error(`The batch at ${place} cannot be read: ${(error as Error).message}`);
     }
-    this.positions.delete(partition);
+    // One whose batch was too large for what was left of the fetch keeps its turn.
+    if (position !== this.positions.get(partition)) this.positions.delete(partition);
     this.positions.set(partition, position);
     this.busy.delete(partition);
   }

@@ -15,6 +15,8 @@ import { type BrokerUrl, checkedAddresses, type Host, readBrokerUrl, tlsOptions 
 
 const CONNECT_MS = 5000;
 export const ANSWER_MS = 8000;
+/** A stream drops a message that has the same as a recent one. */
+export const MSG_ID_HEADER = "Nats-Msg-Id";
 
 type Options = ConnectionOptions & { dial(): Promise<Socket> };
 

@@ -4,13 +4,12 @@ import { type Consumer as Durable, type JsMsg, jetstreamManager } from "@nats-io
 import type { NatsConnection } from "@nats-io/transport-node";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
 import { type Consumer, type Incoming, KEY_HEADER } from "../broker.ts";
-import { identified } from "../message-id.ts";
-import { ANSWER_MS, explained, hasWildcard } from "./connection.ts";
+import { ID_HEADER, identified } from "../message-id.ts";
+import { ANSWER_MS, explained, hasWildcard, MSG_ID_HEADER } from "./connection.ts";
 import { ACK_WAIT_MS, durableFor } from "./durable.ts";
 
 /** A pull is bounded by count alone, so it asks for as many of the largest messages as fit in this. */
 const PULL_BYTES = 64 * 2 ** 20;
-const MAX_PULL = 256;
 const PULL_MS = 1000;
 const PROBE_PAUSE_MS = 500;
 /** What has not come again by then is held by another live reader of the group. */
@@ -51,7 +50,7 @@ export class NatsConsumer implements Consumer {
       signal.throwIfAborted();
       if (this.failure) throw this.failure;
       if (!this.isBehind && this.ready.length > 0) return this.ready.splice(0, most).map((each) => this.incoming(each));
-      this.reading ??= this.read();
+      this.reading ??= this.read(most);
       // An abort is thrown above, with its own reason.
       await once(this.events, "change", { signal }).catch(() => {});
     }
@@ -84,11 +83,11 @@ export class NatsConsumer implements Consumer {
     if (!this.connection.isClosed()) for (const message of this.held.values()) tell(message);
   }
 
-  private async read(): Promise<void> {
+  private async read(most: number): Promise<void> {
     try {
       if (this.isBehind) await this.recover();
       // A pull ends as quietly when the server or the consumer has gone as when there is no message.
-      else if ((await this.pull(MAX_PULL)).length === 0) await this.durable.info();
+      else if ((await this.pull(most)).length === 0) await this.durable.info();
     } catch (error) {
       this.failure = explained(error, this.connection);
     }
@@ -146,6 +145,7 @@ export class NatsConsumer implements Consumer {
 
   private incoming(message: JsMsg): Incoming {
     const { [KEY_HEADER]: key, ...headers } = headersOf(message);
+    if (headers[MSG_ID_HEADER] === headers[ID_HEADER]) delete headers[MSG_ID_HEADER];
     if (hasWildcard(this.subject)) headers["Nats-Subject"] = message.subject;
     const body = Buffer.from(message.data);
     // A stream that is made again counts from 1, so the time at which it stored the message is part of the id.
