@@ -1,9 +1,11 @@
 // Publishers and consumers that are closed after the test.
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { onTestFinished } from "vitest";
 import { brokerFor } from "../../../src/tasks/brokers/table.ts";
 
 export const never = new AbortController().signal;
+setMaxListeners(0, never);
 
 export async function publisherTo({ url, topic }, guard?) {
   const publisher = await (await brokerFor(url).load()).publisher(url, guard, never);

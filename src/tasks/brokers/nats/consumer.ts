@@ -126,6 +126,9 @@ export class NatsConsumer implements Consumer {
         pulled.push(message);
         this.receive(message);
       }
+    } catch (error) {
+      // One busy second is enough for this. Whether the server and the consumer are still there is asked next.
+      if ((error as Error).message !== "heartbeats missed") throw error;
     } finally {
       this.closing.signal.removeEventListener("abort", stop);
     }
