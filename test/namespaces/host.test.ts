@@ -87,6 +87,7 @@ tasks:
   socket: { sql: { url: "mysql://u@db.example/d?socket=my.sock", query: x } }
   keyed: { sql: { url: "postgres://u:\${{ secrets.p }}@db.example/d?sslcert=/c&sslkey=/k", query: x } }
   posing: { mail: { to: a@example.com, from: boss@example.com, subject: s, text: t } }
+  told: { publish: { url: "amqp://u:\${{ secrets.p }}@localhost", topic: t } }
   far: { sql: { url: "postgres://u@db.example/d?sslmode=verify-full", query: x } }
   out: { http: "https://example.com/" }
 `;
@@ -96,7 +97,7 @@ tasks:
     'f.yaml:4:54: The namespace red may not run commands on the server. Give the task an "agent"',
   );
   const { problems } = (await red("POST", "/v1/drafts/check", { source })).body;
-  expect(problems.map(({ line }) => line)).toEqual([1, 2, 4, 5, 6, 7, 8, 9, 10, 11]);
+  expect(problems.map(({ line }) => line)).toEqual([1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 12]);
   for (const { message } of problems) expect(message).toMatch(FIX);
   expect((await blue("POST", "/v1/flows", { file: "f.yaml", source })).status).toBe(200);
 });
@@ -113,6 +114,8 @@ test("a task is refused as it begins, by the allowance as it is then", async () 
     variable: "sql: { url: { env: ORDERS }, query: select 1 }",
     postgres: `sql: { url: "postgres://u@2130706433:${site.port}/d", query: select 1 }`,
     mysql: `sql: { url: "mysql://u@127.1:${site.port}/d", query: select 1 }`,
+    amqp: `publish: { url: "amqp://127.1:${site.port}", topic: t }`,
+    sqs: `publish: { url: "http://id:key@127.1:${site.port}/1/q", body: b }`,
     sender: "mail: { to: a@example.com, from: boss@example.com, subject: s, text: t }",
   };
   for (const [name, task] of Object.entries(tasks)) await red.apply(name, `tasks: { it: { ${task} } }`);

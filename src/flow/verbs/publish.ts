@@ -1,8 +1,8 @@
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { ANYTHING, about, OBJECT, STRING, settings, TEXT } from "../../expressions/shapes.ts";
-import { destinationProblem } from "../../tasks/brokers/destination.ts";
+import { writtenProblem } from "../../triggers/message/subscription.ts";
 import type { Field } from "../read/field.ts";
-import { combine, eachValue, isTemplated } from "../values/values.ts";
+import { combine, eachValue } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
 export const publish: Verb = {
@@ -23,10 +23,8 @@ export const publish: Verb = {
   compile(setting, { values }) {
     const [url, topic, key, headers, body] = ["url", "topic", "key", "headers", "body"].map((key) => setting.get(key));
     // What is worked out in the run is left to the executor, so that a bad one fails only its task.
-    if (url?.form === "scalar" && (!isTemplated(url) || /^[\w+]+:\/\//.test(url.text))) {
-      const problem = destinationProblem(url.text, topic?.text);
-      if (problem) url.report("value.invalid", `${problem}.`);
-    }
+    const problem = url?.form === "scalar" && writtenProblem({ url: url.text, topic: topic?.text });
+    if (problem) (setting.get(problem.key) ?? setting).report("value.invalid", `${problem.message}.`);
     // 007 goes as it was typed, and an expression may give null for none.
     const optionalText = (field: Field) => (field.hasTemplate ? values.json(field) : values.text(field));
     const input = combine({

@@ -2,7 +2,6 @@ import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Executor } from "../executor.ts";
 import { inputText } from "../input-text.ts";
 import type { Outgoing } from "./broker.ts";
-import { destinationProblem } from "./destination.ts";
 import { Publishers, Unconfirmed } from "./publishers.ts";
 
 type PublishInput = { url: string; topic?: Json; key?: Json; headers?: JsonObject; body?: Json; id: string };
@@ -19,8 +18,6 @@ export function publishExecutor(): Executor {
       const url = (input as PublishInput).url.trim();
       try {
         const message = messageOf(input as PublishInput);
-        const problem = destinationProblem(url, message.topic);
-        if (problem) return { status: "failed", error: problem };
         await publishers.publish(url, message, await guard?.(), signal);
         return { status: "succeeded", output: { id: message.id } };
       } catch (error) {

@@ -9,6 +9,8 @@ import { resolveHost } from "../lookup.ts";
 
 const TLS_FILES = ["ssl-ca", "ssl-cert", "ssl-key"];
 const SECURE = /^(tls|(kafka|nats|amqp|imap|http)s|\w+\+tls):/i;
+/** In the URL of an SQS queue. It may hold a slash, which people paste as it is. */
+const SECRET_KEY = /(?<=^\s*https?:\/\/[\w-]+:)[^@?]*(?=@)/i;
 
 export interface Host {
   host: string;
@@ -50,7 +52,8 @@ export function readBrokerUrl(text: string, { port, securePort = port, options =
 
 function split(text: string, usualPort: number): Omit<DatabaseUrl, "hosts"> & { hosts: Host[] } {
   try {
-    const parts = splitUrl(text.replace(/^\s*(\w+)\+tls:/i, "$1:"));
+    const escaped = text.replace(SECRET_KEY, (key) => key.replaceAll("/", "%2F"));
+    const parts = splitUrl(escaped.replace(/^\s*(\w+)\+tls:/i, "$1:"));
     return {
       ...parts,
       hosts: parts.hosts.map(({ host, port }) => ({ host, port: port ? portFrom(port) : usualPort })),

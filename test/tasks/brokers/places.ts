@@ -27,6 +27,26 @@ export async function natsManager(url: string) {
   return Object.assign(await jetstreamManager(connection), { connection });
 }
 
+export async function rabbitQueue(url: string, options = {}) {
+  const { connect } = await import("amqplib");
+  const connection = await connect(process.env.TEST_RABBITMQ_URL);
+  const [channel, topic] = [await connection.createConfirmChannel(), freshName()];
+  await channel.assertQueue(topic, { durable: true, ...options });
+  onTestFinished(() => channel.deleteQueue(topic).then(() => connection.close()));
+  return { url, topic, channel };
+}
+
+export async function sqsQueue(url: string, { isFifo = true } = {}) {
+  const { clientFor } = await import("../../../src/tasks/brokers/sqs/client.ts");
+  const { readQueueUrl } = await import("../../../src/tasks/brokers/sqs/queue-url.ts");
+  const QueueName = freshName() + (isFifo ? ".fifo" : "");
+  const own = `${url}/123456789012/${QueueName}`;
+  const client = clientFor(readQueueUrl(own), undefined, 1);
+  const { QueueUrl } = await client.createQueue({ QueueName, Attributes: isFifo ? { FifoQueue: "true" } : {} });
+  onTestFinished(() => client.deleteQueue({ QueueUrl }).then(() => client.destroy()));
+  return { url: own, topic: undefined, client, QueueUrl };
+}
+
 /** Each is given a server's URL, and gives the `url` and `topic` of a place that keeps each key's order. */
 export const PLACES = {
   async Kafka(url: string, { partitions = 3, configs = [] } = {}) {
@@ -42,4 +62,6 @@ export const PLACES = {
     onTestFinished(() => manager.streams.delete(name).then(() => {}));
     return { url, topic: `${name}.orders` };
   },
+  RabbitMQ: rabbitQueue,
+  SQS: sqsQueue,
 };

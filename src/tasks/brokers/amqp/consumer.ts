@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Channel, Message } from "amqplib";
 import { unlessAborted } from "../../abortable.ts";
 import type { Consumer, Incoming, Subscription } from "../broker.ts";
@@ -9,6 +10,9 @@ import { demandName, readTopic } from "./topic.ts";
 const [FIRST_PREFETCH, MAX_PREFETCH] = [8, 100];
 /** RabbitMQ limits a prefetch only by count, so the count follows the size of the latest messages. */
 const PREFETCH_BYTES = 8 * 2 ** 20;
+/** Longer than the broker takes to miss a reader's heartbeats. */
+const LOCK_WAIT_MS = 20_000;
+const LOCK_REST_MS = 1000;
 
 export async function subscribe(connection: Connection, { topic, group }: Subscription): Promise<Consumer> {
   const { exchange, routingKey } = readTopic(topic);
@@ -28,12 +32,17 @@ export async function subscribe(connection: Connection, { topic, group }: Subscr
  */
 async function lock(connection: Connection, group: string, queue: string): Promise<void> {
   const name = `baton.lock.${createHash("sha256").update(`${group}\n${queue}`).digest("hex").slice(0, 32)}`;
-  await connection
-    .succeeds((channel) => channel.assertQueue(name, { exclusive: true, durable: false }), ACCESS_REFUSED)
-    .catch((error: unknown) => {
+  const declare = (channel: Channel): Promise<unknown> =>
+    channel.assertQueue(name, { exclusive: true, durable: false });
+  for (let waitedMs = 0; waitedMs < LOCK_WAIT_MS; waitedMs += LOCK_REST_MS) {
+    try {
+      return void (await connection.succeeds(declare, ACCESS_REFUSED));
+    } catch (error) {
       if (codeOf(error) !== RESOURCE_LOCKED) throw error;
-      throw new Error(`Another reader of the group "${group}" is still connected to the queue "${queue}"`);
-    });
+    }
+    await sleep(LOCK_REST_MS, undefined, { signal: connection.ended });
+  }
+  throw new Error(`Another reader of the group "${group}" is connected to the queue "${queue}"`);
 }
 
 /**

@@ -2,9 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import type { Message, SendMessageRequest } from "@aws-sdk/client-sqs";
 import { type Incoming, KEY_HEADER, MessageRefused, type Outgoing } from "../broker.ts";
+import { ID_HEADER, identified } from "../message-id.ts";
 
-/** SQS gives a message that is sent again a new id, and a FIFO queue remembers ours for only five minutes. */
-const ID_HEADER = "baton-id";
 const MAX_ATTRIBUTES = 10;
 const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)(?=.{1,256}$)[\w-]+(\.[\w-]+)*$/i;
 const GROUP = /^[!-~]{1,128}$/;
@@ -18,6 +17,7 @@ export function sendRequest(
   if (body.length === 0 || !isUtf8(body)) throw new MessageRefused("SQS takes only a body that is text, and not empty");
   if (isFifo && key && !GROUP.test(key))
     throw new MessageRefused("On a FIFO queue, a key has at most 128 ASCII letters, digits and punctuation marks");
+  // Also on a FIFO queue, which remembers an id for only five minutes.
   const attributes = Object.entries({ ...headers, [ID_HEADER]: id, ...(key && !isFifo && { [KEY_HEADER]: key }) });
   if (attributes.length > MAX_ATTRIBUTES)
     throw new MessageRefused(
@@ -41,6 +41,6 @@ export function incomingOf({ MessageId, Body = "", Attributes, MessageAttributes
     const bytes = Buffer.from(BinaryValue);
     return [name, StringValue ?? bytes.toString(isUtf8(bytes) ? "utf8" : "base64")];
   });
-  const { [ID_HEADER]: id, [KEY_HEADER]: key, ...headers } = Object.fromEntries(all);
-  return { id: id ?? MessageId, key: key ?? Attributes?.MessageGroupId, headers, body: Buffer.from(Body) };
+  const { [KEY_HEADER]: key, ...headers } = Object.fromEntries(all);
+  return identified({ key: Attributes?.MessageGroupId ?? key, headers, body: Buffer.from(Body) }, MessageId as string);
 }

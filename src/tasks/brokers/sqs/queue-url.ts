@@ -1,9 +1,9 @@
+import { isIPv6 } from "node:net";
 import type { Guard } from "../../guard.ts";
 import { isLoopback } from "../../loopback.ts";
 import { type BrokerUrl, readBrokerUrl } from "../url.ts";
 
-/** A secret key may hold a slash, which people paste as it is. */
-const SECRET_KEY = /(?<=^https?:\/\/[\w-]+:)[^@]*(?=@)/i;
+const HOST = /^[\w.:-]+$/;
 const PATH = /^[\w-]+(\/[\w-]+)*\/[\w-]+(\.fifo)?$/;
 const REGION = "[a-z]{2,4}(?:-[a-z]+)+-\\d+";
 const REGION_IN_HOST = new RegExp(`(?:^|\\.)(${REGION})\\.`);
@@ -25,11 +25,12 @@ export interface Signing {
 }
 
 export function readQueueUrl(text: string): Queue {
-  const escaped = text.trim().replace(SECRET_KEY, (key) => key.replaceAll("/", "%2F"));
-  const parts = readBrokerUrl(escaped, { port: 80, securePort: 443, options: ["region"] });
-  if (parts.hosts.length > 1 || !PATH.test(parts.path) || !URL.canParse(escaped))
+  const parts = readBrokerUrl(text, { port: 80, securePort: 443, options: ["region"] });
+  const [{ host, port }, ...others] = parts.hosts;
+  const url = `${parts.isSecure ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${port}/${parts.path}`;
+  if (others.length > 0 || !HOST.test(host) || !PATH.test(parts.path) || !URL.canParse(url))
     throw new Error("The URL of an SQS queue must be like https://sqs.REGION.amazonaws.com/ACCOUNT/QUEUE");
-  return { parts, url: new URL(`/${parts.path}`, new URL(escaped).origin), isFifo: parts.path.endsWith(".fifo") };
+  return { parts, url: new URL(url), isFifo: parts.path.endsWith(".fifo") };
 }
 
 export function signingFor(queue: Queue, guard: Guard | undefined, variables: NodeJS.ProcessEnv): Signing {
