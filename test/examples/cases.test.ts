@@ -19,5 +19,15 @@ test("each job's cases pass and take every edge", async () => {
 test("the jobs' folders pass check without a warning, and a test file is not taken for a flow", async () => {
   const { stdout, stderr } = await baton(["check", ...JOBS, "saga/saga.test.yaml"], { cwd });
   expect(stderr).toBe("");
-  expect(stdout.match(/\w+(?=\.yaml: ok)/g)).toEqual(["backup", "deploy", "etl", "page", "report", "restore", "saga"]);
+  expect(stdout.match(/\w+(?=\.yaml: ok)/g)).toEqual([
+    "backup",
+    "checkout",
+    "shop",
+    "deploy",
+    "etl",
+    "page",
+    "report",
+    "restore",
+    "saga",
+  ]);
 });

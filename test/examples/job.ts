@@ -6,12 +6,12 @@ import { startProcess } from "../support/cli.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
 
-/** A real server on a copy of an example's folder. `changes` are to its flow's text, mostly to shorten its waits. */
-export async function serveJob(name: string, changes: Record<string, string> = {}, env = {}) {
+/** A real server on a copy of an example's folder. `changes` are to the text of `flows`, mostly to shorten their waits. */
+export async function serveJob(name: string, changes: Record<string, string> = {}, env = {}, flows = [name]) {
   const cwd = tempFolder();
   cpSync(join(ROOT, "examples", name), cwd, { recursive: true });
-  function edit(replacements: Record<string, string>) {
-    const file = join(cwd, `${name}.yaml`);
+  function edit(replacements: Record<string, string>, flow = name) {
+    const file = join(cwd, `${flow}.yaml`);
     let text = readFileSync(file, "utf8");
     for (const [old, next] of Object.entries(replacements)) {
       expect(text).toContain(old);
@@ -19,7 +19,7 @@ export async function serveJob(name: string, changes: Record<string, string> = {
     }
     writeFileSync(file, text);
   }
-  edit(changes);
+  for (const flow of flows) edit(changes, flow);
   const server = await startServer({ cwd, env, args: ["--flows", "."] });
   const get = async (path: string) => (await server.request("GET", path)).body;
   const eventually = <T>(look: () => Promise<T>) => vi.waitUntil(look, { timeout: 30_000, interval: 25 });

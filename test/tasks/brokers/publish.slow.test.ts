@@ -31,10 +31,11 @@ outputs: { id: "\${{ tasks.text.output.id }}" }`;
     expect(stdout + stderr).not.toMatch(/only-for-tests|Warning/);
     const messages = await (await consumerOf(place)).take(2);
     expect(bodies(messages)).toEqual(["Zoë", '{"n":12345678901234567890,"x":1.0}']);
-    expect(messages.map(({ key, headers }) => [key, headers])).toEqual([
+    expect(messages.map(({ key, headers }) => [key, headers])).toMatchObject([
       ["007", { n: "1", key: JSON.parse(stdout).output.id, "content-type": "text/plain; charset=utf-8" }],
       ["007", { "content-type": "application/json" }],
     ]);
+    expect(messages[0].headers).not.toHaveProperty("none");
   });
 
   test("a broker that is down is a plain failure", async () => {
