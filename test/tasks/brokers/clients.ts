@@ -24,7 +24,17 @@ export async function consumerOf({ url, topic, group = "tests" }, guard?, signal
       taken.push(...(await consumer.next(count - taken.length, AbortSignal.timeout(40_000))));
     return taken;
   }
-  return Object.assign(consumer, { take });
+  /** A FIFO queue of SQS gives no more of a key's messages until the earlier ones are acknowledged. */
+  async function takeThrough(lastBody: string) {
+    const taken = [];
+    while (!bodies(taken).includes(lastBody)) {
+      const messages = await consumer.next(10, AbortSignal.timeout(40_000));
+      await consumer.acknowledge(messages);
+      taken.push(...messages);
+    }
+    return taken;
+  }
+  return Object.assign(consumer, { take, takeThrough });
 }
 
 export const bodies = (messages): string[] => messages.map(({ body }) => body.toString());

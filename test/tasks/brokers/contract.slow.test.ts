@@ -42,7 +42,7 @@ describeBrokers(Object.keys(PLACES), (name, serverUrl) => {
     await dying.take(2);
     relay.cut();
     for (const number of ["3", "4"]) await publisher.send(number, { key: "k" });
-    expect(bodies(await (await consumerOf(place)).take(5))).toEqual(numbers(5));
+    expect(bodies(await (await consumerOf(place)).takeThrough("4"))).toEqual(numbers(5));
   });
 
   test("many publish at once, and next gives no more than it is asked for", async () => {
@@ -63,8 +63,7 @@ describeBrokers(Object.keys(PLACES), (name, serverUrl) => {
     const place = await newPlace();
     const [publisher, consumer] = [await publisherTo(place), await consumerOf(place)];
     for (const id of ["one", "one", "two"]) await publisher.send(id, { key: "k", id });
-    const taken = [];
-    while (!bodies(taken).includes("two")) taken.push(...(await consumer.take(1)));
+    const taken = await consumer.takeThrough("two");
     expect(new Set(taken.map(({ id }) => id)).size).toBe(2);
   });
 
