@@ -39,7 +39,8 @@ describeBrokers(Object.keys(PLACES), (name, serverUrl) => {
     const [publisher, relay] = [await publisherTo(place), await relayTo(place.url)];
     for (const number of numbers(3)) await publisher.send(number, { key: "k" });
     const dying = await consumerOf({ ...place, url: relay.url });
-    await dying.take(2);
+    // When two messages of a group become visible at once, moto gives the second before the first.
+    await dying.take(name === "SQS" ? 1 : 2);
     relay.cut();
     for (const number of ["3", "4"]) await publisher.send(number, { key: "k" });
     expect(bodies(await (await consumerOf(place)).takeThrough("4"))).toEqual(numbers(5));

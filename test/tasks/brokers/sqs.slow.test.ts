@@ -1,5 +1,8 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
+import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MessageRefused } from "../../../src/tasks/brokers/broker.ts";
@@ -52,9 +55,9 @@ describeBrokers(["SQS"], (_name, url) => {
 });
 
 /** For the answers that the imitation never gives. Each is a body, or a status and a body. */
-async function scriptedQueue(answers) {
+async function scriptedQueue(answers, tls?) {
   const requests = [];
-  const server = createServer(async (request, response) => {
+  const server = (tls ? createSecureServer(tls) : createServer()).on("request", async (request, response) => {
     const action = String(request.headers["x-amz-target"]).replace("AmazonSQS.", "");
     requests.push({ action, ...(await json(request)) });
     const [status, body] = [200, ...[answers[action]?.shift() ?? {}].flat()].slice(-2);
@@ -62,7 +65,7 @@ async function scriptedQueue(answers) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  const url = `http://a:b@127.0.0.1:${server.address().port}/1/q`;
+  const url = `${tls ? "https" : "http"}://a:b@127.0.0.1:${server.address().port}/1/q`;
   const asked = (action) => requests.filter((request) => request.action === action);
   const receipts = (action) => asked(action).map(({ Entries }) => Entries.map((each) => each.ReceiptHandle).join(""));
   return { url, asked, receipts };
@@ -122,4 +125,12 @@ test("a server's error leaves a message's fate unknown, and no error repeats a s
   await expect(publisher.send("1")).rejects.toEqual(
     new MessageRefused("SQS answered SignatureDoesNotMatch: It does not match."),
   );
+});
+
+test.skipIf(!process.env.TEST_DATABASE_CA && !process.env.CI)("a certificate is verified", async () => {
+  const ca = process.env.TEST_DATABASE_CA;
+  const [cert, key] = ["server.pem", "server.key"].map((name) => readFileSync(join(dirname(ca), name)));
+  const { url } = await scriptedQueue({ ReceiveMessage: [received("a")] }, { cert, key });
+  expect(await (await consumerOf({ url: `${url}?ssl-ca=${ca}` })).take(1)).toMatchObject([{ id: "a" }]);
+  await expect(consumerOf({ url })).rejects.toThrow("certificate");
 });
