@@ -54,7 +54,7 @@ export class AgentChoice {
     if (presence) await store.agents.note({ ...presence, seenAt: clock.now(), chosenAt: clock.now() });
   }
 
-  /** By the share of their slots that is in use. Equals take turns, so that groups spread which begin with a short command. */
+  /** By the share of their slots that is in use. Equals take turns, so groups with short commands spread too. */
   private async byLoad(agents: Presence[]): Promise<Presence[]> {
     const held = groupBy(await this.needs.store.agents.held(), ({ server }) => server);
     const load = ({ name, slots }: Presence): number => (held.get(holderOf(name))?.length ?? 0) / slots;

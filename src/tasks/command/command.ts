@@ -36,7 +36,7 @@ import { makeScratchFolder } from "./scratch.ts";
 import { forward, LastLine } from "./streams.ts";
 
 type CommandInput = FileSettings & {
-  /** Set if it passes files within an `each`, whose items run side by side and so get a folder each, or if its group is within one. */
+  /** Set within an `each`, if it passes files or its group has an agent. Items run side by side, so each has a folder. */
   item?: string | null;
   /** The hash of the list of its flow's files. */
   flowFiles?: string;
