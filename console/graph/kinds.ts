@@ -48,7 +48,7 @@ const ICONS: [kinds: string[], icon: LucideIcon][] = [
   [["signal"], Bell],
   [["publish", "EVENT"], Antenna],
   [["sql"], Database],
-  [["mail"], Mail],
+  [["email", "mail"], Mail],
   [["copy"], Copy],
   [["split", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "SWITCH", "DECISION"], Split],
   [["join", "JOIN", "EXCLUSIVE_JOIN"], Merge],

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../expressions/json.ts";
 import type { Crossing, Seen } from "./events.ts";
 import type { Attempt, RunHead } from "./run.ts";
 import type { RunView } from "./state.ts";
@@ -23,6 +24,8 @@ export interface Explainer {
   cause?(head: RunHead): string | undefined;
   /** The day that a schedule's run is for. Only a run of release 0.1.0 has not stored it. */
   date?(head: RunHead): string;
+  /** What the event that started a run said. */
+  facts?(head: RunHead): JsonObject | undefined;
   keptSignals?(head: RunHead): { name: string }[];
 }
 

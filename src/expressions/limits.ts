@@ -8,6 +8,7 @@ export const DEFAULT_LIMITS = {
   payloadBytes: 10 * MIB,
   runBytes: 256 * MIB,
   fileBytes: 50 * 1024 * MIB,
+  mailBytes: 64 * MIB,
   flowFiles: 1000,
   jsonDepth: 200,
   tasks: 10_000,

@@ -39,6 +39,7 @@ export interface OpenOptions {
 export interface Limits {
   payloadBytes: number;
   fileBytes: number;
+  mailBytes: number;
   flowFiles: number;
   runBytes: number;
   jsonDepth: number;

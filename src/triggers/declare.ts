@@ -71,7 +71,7 @@ export async function declareTriggers(
       ? { ...moved, id, owner, name, version: nowMs, origin: originOf(moved), formerName: moved.name }
       : (own ?? fresh);
     const enabled = declaration.enabled ?? (old.enabled && former?.enabled !== false);
-    const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration));
+    const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration), nowMs);
     const extra = (replaced as JsonObject | undefined) ?? declaration.extra;
     return settle(old, { ...old, kind, schedule, rules, extra, enabled, absentAt: undefined }, nowMs);
   });

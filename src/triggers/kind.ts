@@ -1,6 +1,7 @@
 // All that a kind of trigger implements, and all that it is given.
 import type { IncomingHttpHeaders } from "node:http";
 import type { Ancestry } from "../catalog/dialect.ts";
+import type { FileReference } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Shape } from "../expressions/shapes.ts";
@@ -18,6 +19,8 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   read(setting: Setting, around: Surroundings): Settings;
   /** The members that its events add to `trigger` in expressions. */
   facts?: string[];
+  /** The references among those members, for the list of a run's files. */
+  filesIn?(facts: JsonObject): FileReference[];
   /** What it fires on, for `baton triggers` and the console. Nothing, if only a person or a call fires it. */
   describe(settings: Settings, flow: string, trigger: string, namespace?: string): string | undefined;
   /** The same in short, for a diagram. */
@@ -27,14 +30,14 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   /** What it watches. While that stays the same, a position holds and a rename is recognised. Default: all settings. */
   identity?(settings: Settings): unknown;
   /** The settings to store, where they depend on those that are stored. */
-  replace?(stored: Partial<Settings>, settings: Settings): Settings;
+  replace?(stored: Partial<Settings>, settings: Settings, nowMs: number): Settings;
   /**
    * Its sender offers an event no more once `fire` has resolved. So one that reaches no run is kept to be fired again,
    * and its id is remembered whatever came of it. A renamed trigger goes on where it was.
    */
   keepsFailures?: boolean;
   /** Reads the `unread` bytes of an event that is fired again, since a limit may have been raised. Throws a Refusal. */
-  reread?(bytes: Buffer, facts: JsonObject, server: Server): Promise<Pick<TriggerEvent, "facts" | "files">>;
+  reread?(unread: Unread, facts: JsonObject, server: Server): Promise<Pick<TriggerEvent, "facts" | "files">>;
   /** How many runs that it has started may be going. Its source must ask for `room`. */
   maxRunning?(settings: Settings): number | undefined;
   /** For a kind that has more to say of an event than its facts, also of one that a test makes up. */
@@ -43,6 +46,9 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   /** Answers a POST to `/v1/hooks/FLOW/TRIGGER`. No key is asked for, so it must check the sender itself. */
   receive?(settings: Settings, request: HookRequest, fire: Fire<never>, server: Server): Promise<HookAnswer>;
 }
+
+/** It may be too large to read. */
+export type Unread = { length: number; read(): Promise<Buffer> };
 
 /** A value as its author wrote it. What is reported is shown at its line and column. */
 export interface Setting {
@@ -92,6 +98,8 @@ export interface SourceServer extends Server {
   /** Give it nothing once a connection is made, so that the last error is shown no longer. */
   showProblem(problem: string | undefined): void;
   guard(): Promise<Guard | undefined>;
+  /** Stores a position that no event has brought, with no entry in the record. */
+  keepPosition(position: Json): Promise<void>;
   /** Waits until `maxRunning` allows a run, and gives how many it allows. */
   room(signal: AbortSignal): Promise<number>;
 }

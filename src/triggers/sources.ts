@@ -129,18 +129,23 @@ export class Sources {
 
   private async setLease(id: string, may: (row: Trigger) => boolean, lease: Trigger["lease"]): Promise<boolean> {
     try {
-      await this.needs.runs.changeTrigger<Trigger>({
-        trigger: id,
-        decide(row) {
-          if (!row || !may(row)) throw new Overtaken();
-          return changeOf({ ...row, lease });
-        },
-      });
+      await this.change(id, may, { lease });
       return true;
     } catch (error) {
       if (error instanceof Overtaken) return false;
       throw error;
     }
+  }
+
+  /** Throws `Overtaken` unless it `may`. */
+  private async change(id: string, may: (row: Trigger) => boolean, changes: Partial<Trigger>): Promise<void> {
+    await this.needs.runs.changeTrigger<Trigger>({
+      trigger: id,
+      decide(row) {
+        if (!row || !may(row)) throw new Overtaken();
+        return changeOf({ ...row, ...changes });
+      },
+    });
   }
 
   private async supervise(trigger: Trigger, watch: Watch): Promise<void> {
@@ -203,6 +208,7 @@ export class Sources {
         watch.isGuarded = guard !== undefined;
         return guard;
       },
+      keepPosition: (value) => this.change(row.id, isCurrent, { position: { identity: identityOf(row), value } }),
       showProblem(problem: string | undefined): void {
         watch.problem = problem && masked(problem, watch);
       },

@@ -1,5 +1,6 @@
 import { stringifyJson } from "../expressions/json.ts";
 import { alert } from "./alert/kind.ts";
+import { email } from "./email/kind.ts";
 import { file } from "./file/kind.ts";
 import type { TriggerKind } from "./kind.ts";
 import { manual } from "./manual/kind.ts";
@@ -10,7 +11,7 @@ import { webhook } from "./webhook/kind.ts";
 import { workflow } from "./workflow/kind.ts";
 
 /** By the key that a flow writes. */
-export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, webhook, alert, file, message };
+export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, webhook, alert, file, message, email };
 
 /** Whatever has times is a schedule, such as an alert's check. A newer server may have stored a kind that this one lacks. */
 export function kindOf(trigger: Pick<Declaration, "kind" | "schedule">): TriggerKind | undefined {

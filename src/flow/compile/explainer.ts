@@ -31,6 +31,7 @@ export function flowExplainer(
     awaitedSignal,
     keptSignals,
     cause: (head) => firedOf(head).cause,
+    facts: (head) => firedOf(head).facts,
     date: (head) => String(triggerFacts(head.trigger, triggers.get(head.trigger), firedOf(head), head.createdAt).date),
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     awaited: (attempt, run) => AWAITED.get(attempt.replaced?.type ?? taskOf(attempt, run).verb),

@@ -29,6 +29,7 @@ import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { checkExpectation, EXPECTATION } from "./expectation.ts";
+import { readFiles } from "./files.ts";
 import { type ExpectedInputs, readExpectedInputs } from "./inputs.ts";
 import { MOCKS, type Mocks, readMocks } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";
@@ -125,7 +126,12 @@ function readTime(field: Field | undefined): number | undefined {
 function readFacts(field: Field | undefined): JsonObject | undefined {
   for (const [name, { key }] of field?.entries ?? [])
     if (!TRIGGER_MEMBERS.has(name)) key.reportUnknown("property", name, TRIGGER_MEMBERS);
-  return field?.form === "map" ? (field.value as JsonObject) : undefined;
+  if (field?.form !== "map") return undefined;
+  const [facts, email] = [field.value as JsonObject, field.get("email")];
+  if (email?.form !== "map" || email.get("attachments")?.form === "list") return facts;
+  // As in a mock's files, a text stands for the file that has it.
+  const attachments = Object.values(readFiles(email.get("attachments")));
+  return { ...facts, email: { ...(email.value as JsonObject), attachments } };
 }
 
 function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limits: Limits): Opening {

@@ -50,7 +50,7 @@ export function isSecretFile({ masks = [], unopened }: Masks, sha256: string): b
   return unopened === true || masks.some((text) => text === EVERYTHING || text.includes(sha256));
 }
 
-export function shownFiles(head: Masks, { files }: Attempt): Attempt["files"] {
+export function shownFiles(head: Masks, { files }: Pick<Attempt, "files">): Attempt["files"] {
   if (!files || !(head.masks?.length || head.unopened)) return files;
   const mask = maskOf(head.masks);
   const open = Object.entries(files).filter(([, { sha256 }]) => !isSecretFile(head, sha256));

@@ -1,11 +1,14 @@
 import * as z from "zod";
 import { demand, demandReach, type Principal } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
 import { hashesIn } from "../../runtime/passed-files.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { isSecretFile, shownFiles } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { type Bytes, verified } from "../../store/blobs/content.ts";
+import { KINDS } from "../../triggers/table.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { FILE_REFERENCE } from "../shapes.ts";
@@ -27,26 +30,46 @@ const ONE_FILE = ONE_RUN.extend({
 export type RunFile = z.output<typeof RUN_FILE>;
 type OpenFile = { bytes: number; body: Bytes };
 
-export function runFiles({ run, graph }: RunSnapshot): RunFile[] {
-  return run.allAttempts().flatMap((attempt) =>
-    Object.entries(shownFiles(run.head, attempt) ?? {}).map(([path, reference]) => ({
-      task: attempt.task,
-      item: itemIndex(attempt, run, graph),
-      attempt: attemptId(run.head.id, attempt.seq),
-      path,
-      ...reference,
-    })),
-  );
+/** Those that its tasks have kept. */
+export function runFiles(snapshot: RunSnapshot): RunFile[] {
+  return snapshot.run.allAttempts().flatMap((attempt) => rowsOf(snapshot, attempt, attempt.files));
+}
+
+/** Those that came with the event that started it, and with events that were sent to it as signals. */
+function receivedFiles(snapshot: RunSnapshot): RunFile[] {
+  const { run, graph } = snapshot;
+  const signaled = run.allAttempts().filter((attempt) => graph.explainer?.awaited(attempt, run) === "signal");
+  return [
+    ...rowsOf(snapshot, undefined, filesOfEvent(graph.explainer?.facts?.(run.head))),
+    ...signaled.flatMap((attempt) => rowsOf(snapshot, attempt, filesOfEvent(attempt.output))),
+  ];
+}
+
+function filesOfEvent(facts: Json | undefined): Attempt["files"] {
+  const files = isObject(facts) ? Object.values(KINDS).flatMap((kind) => kind.filesIn?.(facts) ?? []) : [];
+  return Object.fromEntries(files.map((file) => [file.name, file]));
+}
+
+/** The trigger stands in for a missing attempt. */
+function rowsOf({ run, graph }: RunSnapshot, attempt: Attempt | undefined, files: Attempt["files"]): RunFile[] {
+  return Object.entries(shownFiles(run.head, { files }) ?? {}).map(([path, reference]) => ({
+    task: attempt?.task ?? "trigger",
+    item: attempt ? itemIndex(attempt, run, graph) : null,
+    attempt: attemptId(run.head.id, attempt?.seq ?? 0),
+    path,
+    ...reference,
+  }));
 }
 
 export const listFiles = runOperation(
   {
     needs: "read",
-    summary: "Lists the files that a run's tasks have kept",
+    summary: "Lists the files that a run's tasks have kept, and those that came with its events",
     request: ONE_RUN,
     answer: z.array(RUN_FILE),
   },
-  (parts, _caller, { id }) => readExistingRun(parts, id, runFiles),
+  (parts, _caller, { id }) =>
+    readExistingRun(parts, id, (snapshot) => [...receivedFiles(snapshot), ...runFiles(snapshot)]),
 );
 
 export const readFile = operation(

@@ -43,7 +43,7 @@ async function withFactsRead({ needs, trigger }: Handling, { unread, ...event }:
   const reread = kindOf(trigger)?.reread;
   if (!reread) throw new Refusal("invalid", "Its content could not be read");
   const reader = { namespace: trigger.namespace ?? DEFAULT_NAMESPACE, caller: event.files?.holder };
-  const bytes = await buffer(needs.store.blobs.read(reader, unread.sha256));
-  const { facts = {}, files } = await reread(bytes, event.facts, serverOf(needs));
+  const read = (): Promise<Buffer> => buffer(needs.store.blobs.read(reader, unread.sha256));
+  const { facts = {}, files } = await reread({ length: unread.bytes, read }, event.facts, serverOf(needs));
   return { ...event, facts, files: files && { holder: files.holder, hashes: files.hashes } };
 }

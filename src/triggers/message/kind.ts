@@ -51,7 +51,7 @@ export const message: TriggerKind<Settings> = {
     const given = { body: null, key: null, headers: {}, id: null, ...(facts.message as JsonObject) };
     return { facts: { message: given }, id: given.id ?? undefined };
   },
-  reread: async (...given) => (await import("./event.ts")).reread(...given),
+  reread: async ({ read }, ...rest) => (await import("./event.ts")).reread(await read(), ...rest),
   source: {
     // One reader keeps the order of a key's messages, and the count of `max_running`, exact.
     isExclusive: true,

@@ -27,6 +27,7 @@ const STARTERS: Record<string, string> = {
   alert: "{ secret: ALERTMANAGER_TOKEN, hold: 5m }",
   message: "{ url: 'kafka://localhost:9092', topic: orders }",
   file: "/srv/inbox/*.csv",
+  email: `{ url: "\${{ secrets.MAILBOX_URL }}" }`,
 };
 
 export interface Placement {
