@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Dialect } from "../catalog/dialect.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
@@ -6,6 +5,7 @@ import type { Limits } from "../expressions/limits.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Definitions } from "../runtime/definitions.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { newEventCaller } from "../store/blobs/users.ts";
 import type { Store } from "../store/store.ts";
 import type { EventFiles, Server } from "./kind.ts";
 
@@ -29,7 +29,7 @@ export function serverOf(needs: TriggerNeeds): Server {
 }
 
 function newFiles({ store, limits }: TriggerNeeds): EventFiles {
-  const [holder, hashes] = [`event ${randomUUID()}`, [] as string[]];
+  const [holder, hashes] = [newEventCaller(), [] as string[]];
   const put: EventFiles["put"] = async (bytes, signal) => {
     const user = store.blobs.upload(store.namespace ?? DEFAULT_NAMESPACE, holder);
     const content = await store.blobs.put(user, bytes, limits, signal);

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Passed, RunHead } from "../../engine/run.ts";
 import type { Connection, SqlParameter, Table } from "../database.ts";
@@ -8,6 +8,7 @@ const USERS: Table = { name: "blob_users", key: ["kind", "owner", "namespace", "
 /** A user that has let go has 0, until a sweep has looked at its blob. */
 const HOLDS = "COALESCE(expires_at, 1) > 0";
 const HASHES_AT_ONCE = 500;
+const EVENT = "event:";
 
 type Caller = Exclude<Passed["from"], { run: string }>;
 
@@ -34,9 +35,15 @@ function keyOf(user: BlobUser): string[] {
     : ["upload", ownerOf(user.caller), user.namespace];
 }
 
+/** The caller that uploads the files of one trigger's event. It has them until it passes them to a run. */
+export function newEventCaller(): string {
+  return EVENT + randomUUID();
+}
+
 /** A person's name may be longer than the column. */
 function ownerOf(caller: string | undefined): string {
-  return caller === undefined ? "" : createHash("sha256").update(caller).digest("hex").slice(0, 32);
+  if (caller === undefined) return "";
+  return ((caller.startsWith(EVENT) ? EVENT : "") + createHash("sha256").update(caller).digest("hex")).slice(0, 32);
 }
 
 /** Lets go of all that one caller has uploaded. */
@@ -95,6 +102,8 @@ export class BlobUsers {
           await ("run" in from ? this.held(from, some) : this.readable(namespace, from, some)),
         );
       }
+    for (const { from } of all)
+      if ("caller" in from && from.caller.startsWith(EVENT)) await releaseUploads(this.sql, from.caller);
   }
 
   /** For a run that leaves its definition while a command may still be fetching that one's files. */
@@ -139,7 +148,9 @@ export class BlobUsers {
   async releaseUploadsOf(run: string, namespace: string): Promise<void> {
     const sql = "SELECT sha256 FROM blob_users WHERE kind = 'run' AND owner = ?";
     const hashes = (await this.sql.query<{ sha256: string }>(sql, run)).map(({ sha256 }) => sha256);
-    if (hashes.length > 0) await this.release("kind = 'upload' AND namespace = ? AND sha256 IN (?)", namespace, hashes);
+    // An event that still waits may have the same file.
+    const uploads = `kind = 'upload' AND owner NOT LIKE '${EVENT}%' AND namespace = ? AND sha256 IN (?)`;
+    if (hashes.length > 0) await this.release(uploads, namespace, hashes);
   }
 
   /** If it has been deleted. */

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { systemClock } from "../../../src/runtime/clock.ts";
@@ -13,7 +13,7 @@ const poll = (read) => expect.poll(read, { interval: 20, timeout: 12_000 });
 const flowOn = (email, rules = {}, rest = {}) =>
   JSON.stringify({ triggers: { t: { email, ...rules } }, tasks: { note: { set: { done: true } } }, ...rest });
 const READS_FILE = {
-  tasks: { read: { run: "cat *", input_files: "${{ trigger.email.attachments }}" } },
+  tasks: { read: { run: "cat *", parse: "text", input_files: "${{ trigger.email.attachments }}" } },
   outputs: { content: "${{ tasks.read.output }}" },
 };
 
@@ -133,6 +133,23 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     }).toEqual([]);
   });
 
+  test("erasing a run leaves the same file to a mail that still waits", async () => {
+    const [{ url, add }, rig] = [await newAccount(serverUrl), await open()];
+    await rig.apply("g", flowOn(url));
+    await rig.apply("f", flowOn(url, { debounce: "1h" }, READS_FILE));
+    await add(withFile("a", "a.txt", "shared"));
+    await poll(rig.entries).toEqual(["kept a"]);
+    await poll(() => rig.runs("g")).toMatchObject([{ status: "succeeded" }]);
+    await rig.request("POST", `/v1/runs/${(await rig.runs("g"))[0].id}/erase`, {});
+    await poll(() => rig.runs("g")).toEqual([]);
+    await rig.needs.store.blobs.sweep();
+    await rig.apply("f", flowOn(url, {}, READS_FILE));
+    await poll(rig.output).toEqual({ content: "shared" });
+    // Only the run has it now, so it goes with that.
+    const sha256 = createHash("sha256").update("shared").digest("hex");
+    expect(await rig.needs.store.blobs.held({ namespace: "default" }, [sha256])).toEqual([]);
+  });
+
   test("a mail that comes before its run is a signal with its attachments", async () => {
     const [{ url, add }, rig] = [await newAccount(serverUrl), await open()];
     const triggers = {
@@ -141,7 +158,7 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     };
     const tasks = {
       wait: { signal: "reply" },
-      read: { run: "cat *", input_files: "${{ tasks.wait.output.email.attachments }}" },
+      read: { run: "cat *", parse: "text", input_files: "${{ tasks.wait.output.email.attachments }}" },
     };
     await rig.apply("f", JSON.stringify({ ...READS_FILE, key: "a", triggers, tasks }));
     await add(withFile("a", "a.txt", "signed"));
