@@ -17,7 +17,7 @@ const turns = { small: pLimit(4), large: pLimit(1) };
 
 type Arrived = { uid: number; beginning: Buffer; bytes: AsyncIterable<Buffer> };
 type Read = Pick<TriggerEvent, "facts" | "files">;
-type Event = Omit<TriggerEvent, "position">;
+type Event = Pick<TriggerEvent, "subject" | "facts" | "files" | "refusal" | "unread">;
 
 /** Gives nothing for a mail that the filter turns away, and reads only the beginning of that. */
 export async function eventOf(
