@@ -83,5 +83,5 @@ async function send(channel: ConfirmChannel, message: Outgoing): Promise<void> {
 function unroutable({ exchange, routingKey }: Route): string {
   return exchange
     ? `The message is unroutable: no queue is bound to the exchange "${exchange}" for the routing key "${routingKey}"`
-    : `The message is unroutable: there is no queue "${routingKey}"`;
+    : `The message is unroutable: there is no queue "${routingKey}". Declare it on the broker first`;
 }
