@@ -122,6 +122,22 @@ test("GitLab's events that share a UUID each start a run", async () => {
   expect(await rig.fired()).toHaveLength(2);
 });
 
+test("GitLab may sign with its signing token, or send its secret token beside a signature", async () => {
+  const signed = (secret, time = NOW) => SIGNERS.standard("{}", secret, time);
+  const rig = await open("gitlab");
+  const sent = [
+    signed(OTHER),
+    signed(SECRET, NOW - 301),
+    { ...signed(SECRET), "idempotency-key": "msg_1", "x-gitlab-token": "plain" },
+    { ...signed(SECRET), "idempotency-key": "another" },
+  ];
+  const statuses: number[] = [];
+  for (const headers of sent) statuses.push((await rig.send("{}", headers)).statusCode);
+  expect([statuses, await rig.fired()]).toMatchObject([[401, 401, 201, 200], [{ delivery: "msg_1" }]]);
+  const withToken = await open("gitlab", "plain");
+  expect((await withToken.post("{}", { secret: "plain", headers: signed(OTHER) })).statusCode).toBe(201);
+});
+
 test("Slack's handshakes are answered only when signed, and start nothing", async () => {
   const rig = await open("slack");
   const [verification, check] = ['{"type":"url_verification","challenge":"3eZb"}', "ssl_check=1&token=t"];

@@ -37,7 +37,7 @@ export function checkSignatures(given: string[], expected: string): void {
   if (given.some((signature) => isSame(signature, expected))) return;
   throw new Refusal(
     "unauthorized",
-    "The signature is wrong: it was not made from this body, as it was sent, with the secret.",
+    "The signature is wrong: it is not the HMAC-SHA256 of this body, as it was sent, with the secret.",
   );
 }
 
