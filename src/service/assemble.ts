@@ -90,7 +90,12 @@ export function assemble(options: AssemblyOptions): Assembly {
       runs,
       definitions,
       in: needsIn,
-      scheduler: { wake: () => scheduler.wake() },
+      scheduler: {
+        wake: () => scheduler.wake(),
+        get startedAt() {
+          return scheduler.startedAt;
+        },
+      },
     },
     onError,
   );

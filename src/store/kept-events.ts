@@ -50,11 +50,15 @@ export interface KeptEvent {
     /** For an early signal. */
     expiresAt?: number;
     episode?: KnownEpisode;
+    /** After a restart, a held event may be due later than its hold ends. */
+    hold?: { ms: number; endsAt: number };
     files?: HeldFiles;
     /** The one of those that has what could not be read. */
     unread?: Content;
     /** For one that was missed, its entry, which the record may have dropped by now. */
     firing?: Firing;
+    /** For one whose sender may yet try again, the limit that remembers its id once either has got through. */
+    limit?: string;
   };
 }
 

@@ -39,12 +39,14 @@ interface Shot extends Pick<Firing, "dueAt" | "subject" | "key"> {
   limits?: string[];
   /** May commit the skip in its own way, if a run that is going has the flow's key. */
   ifKeyInUse?(skip: Firing): Promise<Firing> | undefined;
+  /** The same for a failure. */
+  ifFailed?(failure: Firing): Promise<Firing> | undefined;
 }
 
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
 export async function fire(
   needs: TriggerNeeds,
-  { trigger, launch, change, limits, ifKeyInUse, ...about }: Shot,
+  { trigger, launch, change, limits, ifKeyInUse, ifFailed, ...about }: Shot,
 ): Promise<Firing> {
   const { runs } = needs.in(trigger.namespace);
   const facts = { at: needs.clock.now(), ...about };
@@ -65,7 +67,7 @@ export async function fire(
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
         : { ...facts, outcome, reason: error.message, ...(error instanceof KeyInUse && { run: error.run }) };
-    const kept = error instanceof KeyInUse && ifKeyInUse?.(firing);
+    const kept = outcome === "failed" ? ifFailed?.(firing) : error instanceof KeyInUse && ifKeyInUse?.(firing);
     if (kept) return kept;
     await runs.changeTrigger<Trigger>({
       trigger: trigger.id,

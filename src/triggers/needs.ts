@@ -19,7 +19,7 @@ export interface TriggerNeeds {
   clock: Clock;
   secrets: { get(name: string): string | undefined };
   runs: Runtime;
-  scheduler: { wake(): void };
+  scheduler: { wake(): void; readonly startedAt: number };
   definitions: Definitions<Dialect>;
 }
 

@@ -38,6 +38,7 @@ export class Scheduler {
   /** Set in a namespace's view. */
   private readonly namespace?: string;
   readonly sources: Sources;
+  startedAt = 0;
   private readonly background: Background;
   /** The runs for whose end some time waits. */
   private readonly awaited = new Set<string>();
@@ -76,6 +77,7 @@ export class Scheduler {
 
   /** Open the runtime first. */
   start(): void {
+    this.startedAt = this.needs.clock.now();
     this.state = "asleep";
     this.wake();
     // Files and the like do not keep a virtual clock's time.

@@ -82,6 +82,25 @@ describe("a held alert", () => {
     expect((await rig.get("/v1/triggers/f/page")).pendingCount).toBe(0);
   });
 
+  test("waits once for the ends that could not be sent while the server was down", async () => {
+    const [db, clock] = [join(tempFolder(), "baton.db"), new SteppedClock()];
+    let rig = await openAlerted(flowWith("hold: 5m"), { db, clock });
+    const restartAfter = async (ms) => {
+      await rig.close();
+      clock.advance(ms);
+      rig = await openAlerted(undefined, { db, clock });
+    };
+    await rig.notify([firing("a"), firing("b"), firing("c")]);
+    await restartAfter(10 * MINUTE);
+    await clock.pass(MINUTE);
+    expect(await rig.hosts()).toEqual([]);
+    await rig.notify([resolved("b", 0, 4), resolved("c", 0, 6)]);
+    await expect.poll(rig.hosts).toEqual(["c"]);
+    await restartAfter(0);
+    await clock.pass(MINUTE / 2);
+    await expect.poll(rig.hosts).toEqual(["a", "c"]);
+  });
+
   test("has passed `if`, and is then debounced", async () => {
     const rig = await openAlerted(flowWith("hold: 5m", "if: trigger.alert.labels.host !== 'c', debounce: 1m"));
     await rig.notify([firing("a")]);
@@ -146,16 +165,41 @@ test("an alert whose flow's key is in use is kept", async () => {
   ]);
 });
 
-test("what is no notification, and what one leaves out, is in the record", async () => {
+test("what is no notification is kept once, and what one leaves out is in the record", async () => {
   const rig = await openAlerted(flowWith());
   const answers = [
     await rig.post("{"),
-    await rig.notify([{ status: "firing" }]),
+    await rig.post("{"),
+    await rig.post({ status: "firing" }),
     await rig.notify([firing("a")], { truncatedAlerts: 7 }),
   ];
-  expect(answers.map(({ status }) => status)).toEqual([400, 400, 200]);
-  expect((await rig.told()).join("\n")).toMatch(/not JSON.*\n.*alerts\.0\.labels.*\nstarted.*\n.*left 7 of/);
-  expect((await rig.record("f/page")).filter(({ canFireAgain }) => canFireAgain)).toEqual([]);
+  expect(answers.map(({ status }) => status)).toEqual([400, 400, 400, 200]);
+  const record = await rig.record("f/page");
+  expect(record).toMatchObject([
+    { outcome: "failed", reason: expect.stringContaining("not JSON"), canFireAgain: true },
+    { outcome: "skipped", reason: "It is a repeat" },
+    { outcome: "failed", reason: expect.stringContaining("alerts: "), canFireAgain: true },
+    { outcome: "started" },
+    { outcome: "failed", reason: expect.stringContaining("left 7 of"), canFireAgain: false },
+  ]);
+  expect((await rig.request("GET", `/v1/triggers/f/page/missed/${record[0].entry}/bytes`)).text).toBe("{");
+});
+
+test("a malformed alert is kept once, and blocks no other", async () => {
+  const rig = await openAlerted(flowWith());
+  const group = [{ ...firing("a"), startsAt: "soon" }, null, firing("b")];
+  const [first, again] = [await rig.notify(group), await rig.notify(group)];
+  expect([first.status, again.status, await rig.hosts()]).toEqual([200, 200, ["b"]]);
+  expect(first.body.errors).toEqual([expect.stringContaining("startsAt"), expect.stringContaining("null")]);
+  expect((await rig.request("POST", "/v1/triggers/f/page/fire-all", {})).body).toMatchObject({ fired: 0, missed: 2 });
+});
+
+test("nothing is stored of alerts that do not match", async () => {
+  const rig = await openAlerted(flowWith("match: { host: a }"));
+  await rig.notify([firing("a"), firing("b"), resolved("c", 0, 0)]);
+  const { triggers } = rig.needs.store;
+  const [{ id }] = await triggers.list({ kind: "alert" });
+  expect(await triggers.events.total(id, ["known"])).toMatchObject({ count: 1 });
 });
 
 test("a group too large to hold is answered with 503, and goes on where it stopped", async () => {

@@ -3,7 +3,7 @@ import type { Needs } from "../../service/needs.ts";
 import { KINDS } from "../../triggers/table.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 
-/** For each trigger that watches something or keeps its failures, in one namespace if that is given. */
+/** For each trigger that watches something or receives requests, in one namespace if that is given. */
 export async function addTriggerMetrics(
   { server }: Needs,
   only: string | undefined,
@@ -17,7 +17,7 @@ export async function addTriggerMetrics(
   );
   const missed = gauge("baton_trigger_missed_events", "Events that reached no run, and can be fired again");
   const { triggers } = only === undefined ? server.store : server.store.in(only);
-  const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source || KINDS[name]?.keepsFailures);
+  const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source || KINDS[name]?.receive);
   for (const row of await triggers.list<Trigger>({ kinds })) {
     const labels = { ...(row.namespace && { namespace: row.namespace }), flow: row.owner, trigger: row.name };
     problems.set(labels, server.scheduler.sources.problemOf(row) === undefined ? 0 : 1);

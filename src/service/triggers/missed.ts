@@ -158,7 +158,8 @@ export const fireAllAgain = operation(
         const firing = await fireAgain(needs.scheduler.needs, row.id, n, auditOf(caller, "fire", row, `Entry ${n}`));
         // Someone else may have fired it meanwhile.
         if (!firing) continue;
-        const isMissed = firing.outcome === "failed" || (firing.outcome === "skipped" && firing.by !== "if");
+        const isMissed =
+          firing.outcome === "failed" || (firing.outcome === "skipped" && firing.by !== "if" && firing.by !== "repeat");
         counts[isMissed ? "missed" : "fired"]++;
       }
     });

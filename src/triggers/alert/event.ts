@@ -17,13 +17,13 @@ export function eventOf({ match, holdMs }: AlertSettings, facts: JsonObject, now
   const subject = [member(labels, "alertname") ?? "Alert", ...others].join(" ").slice(0, MAX_SUBJECT_LENGTH);
   const startedAt = timeOf(member(alert, "startsAt")) ?? nowMs;
   const episode = { of: digestOf(pairs), startedAt, sender: digestOf(member(alert, "externalURL") ?? ""), holdMs };
-  // It may be held under an earlier `match`.
-  if (member(alert, "status") === "resolved")
-    return { subject, episode: { ...episode, endedAt: Math.max(startedAt, timeOf(member(alert, "endsAt")) ?? nowMs) } };
   // To Prometheus, a missing label is an empty one.
-  if (match.every(([name, values]) => values.includes(String(member(labels, name) ?? ""))))
-    return { subject, facts, episode };
-  return { subject, refusal: new Refusal("conflict", "Its labels do not match") };
+  const isMatch = match.every(([name, values]) => values.includes(String(member(labels, name) ?? "")));
+  const refusal = isMatch ? undefined : new Refusal("conflict", "Its labels do not match");
+  if (member(alert, "status") !== "resolved") return refusal ? { subject, refusal } : { subject, facts, episode };
+  // One that does not match may be held under an earlier `match`.
+  const endedAt = Math.max(startedAt, timeOf(member(alert, "endsAt")) ?? nowMs);
+  return { subject, refusal, episode: { ...episode, endedAt } };
 }
 
 function timeOf(text: Json | undefined): number | undefined {

@@ -1,6 +1,7 @@
 // Alertmanager retries at once after a 5xx. After a 4xx, it sends the group again at its next group_interval.
+import { Readable } from "node:stream";
 import * as z from "zod";
-import type { Json, JsonObject } from "../../expressions/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../../expressions/json.ts";
 import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Firing } from "../../store/firing.ts";
@@ -10,19 +11,19 @@ import { checkToken, credentialsOf, demandSecret } from "../webhook/proof.ts";
 import { type AlertSettings, eventOf } from "./event.ts";
 
 const TEXTS = z.record(z.string(), z.string());
-const NOTIFICATION = z.object({
-  receiver: z.string().optional(),
-  externalURL: z.string().optional(),
-  truncatedAlerts: z.number().nullish(),
-  alerts: z.array(
-    z.looseObject({
-      status: z.enum(["firing", "resolved"]),
-      labels: TEXTS,
-      annotations: TEXTS.nullish().transform((annotations) => annotations ?? {}),
-      startsAt: z.iso.datetime({ offset: true }),
-    }),
-  ),
+const ALERT = z.looseObject({
+  status: z.enum(["firing", "resolved"]),
+  labels: TEXTS,
+  annotations: TEXTS.nullish().transform((annotations) => annotations ?? {}),
+  startsAt: z.iso.datetime({ offset: true }),
 });
+const NOTIFICATION = z.object({
+  receiver: z.string().nullish(),
+  externalURL: z.string().nullish(),
+  truncatedAlerts: z.number().nullish(),
+  alerts: z.array(z.custom<Json>()),
+});
+const MAX_PROBLEM_LENGTH = 200;
 
 type Notification = z.output<typeof NOTIFICATION>;
 
@@ -39,13 +40,14 @@ export async function receive(
       readHookBody(request.body, request.headers, server.limits, admit)
         .then(readNotification)
         .catch(async (refusal: Refusal) => {
-          await fire(noteOf(refusal.message));
+          await fire(await unreadEvent(request.body, refusal, server));
           throw refusal;
         }),
-    (notification) => fireAll(eventsOf(settings, notification, server.clock.now()), fire),
+    (notification) => fireAll(eventsOf(settings, notification, server), fire),
   );
   const runs = firings.flatMap(({ outcome, run }) => (outcome === "started" && run ? run : []));
-  return { run: null, repeated: false, reply: { body: { runs } } };
+  const errors = firings.flatMap(({ outcome, reason }) => (outcome === "failed" ? String(reason) : []));
+  return { run: null, repeated: false, reply: { body: { runs, ...(errors.length > 0 && { errors }) } } };
 }
 
 /** The user's name may be any. */
@@ -55,32 +57,54 @@ function passwordOf(request: HookRequest): string | undefined {
 
 function readNotification(body: Json): Notification {
   const { data, error } = NOTIFICATION.safeParse(body);
-  if (data) return data;
-  const [problem] = error.issues.map(({ path, message }) => `${path.join(".") || "the body"}: ${message}`);
-  throw new Refusal("invalid", `This is not a notification of Alertmanager's. See ${problem?.slice(0, 200)}`);
+  if (error) throw refusalOf("This is not a notification of Alertmanager's", error);
+  return data;
 }
 
-/** Those that have resolved come first, since they make room. Those that do not match would only crowd the record. */
-function eventsOf(settings: AlertSettings, notification: Notification, nowMs: number): TriggerEvent<never>[] {
-  const { alerts, truncatedAlerts, receiver = null, externalURL = null } = notification;
-  const events = ["resolved", "firing"]
-    .flatMap((status) => alerts.filter((alert) => alert.status === status))
-    .map((alert) => eventOf(settings, { alert: { ...(alert as JsonObject), receiver, externalURL } }, nowMs))
-    .filter(({ refusal }) => !refusal);
-  if (!truncatedAlerts) return events;
+function refusalOf(summary: string, { issues }: z.ZodError): Refusal {
+  const [problem = ""] = issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
+  return new Refusal("invalid", `${summary} (${problem.slice(0, MAX_PROBLEM_LENGTH)})`);
+}
+
+async function* eventsOf(
+  settings: AlertSettings,
+  { alerts, truncatedAlerts, receiver = null, externalURL = null }: Notification,
+  server: Server,
+): AsyncIterable<TriggerEvent<never>> {
+  const read = alerts.map((sent) => {
+    const { data, error } = ALERT.safeParse(sent);
+    return { sent, data, error };
+  });
+  // Those that have resolved come first, since they make room.
+  for (const status of ["resolved", "firing"])
+    for (const { data } of read) {
+      if (data?.status !== status) continue;
+      const event = eventOf(
+        settings,
+        { alert: { ...(data as JsonObject), receiver, externalURL } },
+        server.clock.now(),
+      );
+      // Those that do not match would only crowd the record.
+      if (event.episode) yield event;
+    }
+  for (const { sent, error } of read)
+    if (error) yield unreadEvent(Buffer.from(stringifyJson(sent)), refusalOf("An alert is malformed", error), server);
+  if (!truncatedAlerts) return;
   const reason = `Alertmanager left ${truncatedAlerts} of a group's alerts out. Remove max_alerts from its receiver`;
-  return [...events, noteOf(reason)];
+  yield { refusal: new Refusal("invalid", reason) };
 }
 
-/** An entry in the record. As a failure it would be kept, although it has no alert to fire again. */
-function noteOf(reason: string): TriggerEvent<never> {
-  return { refusal: new Refusal("conflict", reason) };
+/** It is named by its bytes, so that it is kept once however often it is sent. */
+async function unreadEvent(bytes: Buffer, refusal: Refusal, server: Server): Promise<TriggerEvent<never>> {
+  const files = server.newFiles();
+  const unread = await files.put(Readable.from([bytes]));
+  return { id: unread.sha256, subject: `${bytes.length} unreadable bytes`, files, unread, refusal };
 }
 
 /** Each is committed by itself, so a notification that comes again goes on where this one stopped. */
-async function fireAll(events: TriggerEvent<never>[], fire: Fire<never>): Promise<Firing[]> {
+async function fireAll(events: AsyncIterable<TriggerEvent<never>>, fire: Fire<never>): Promise<Firing[]> {
   const firings: Firing[] = [];
-  for (const event of events) {
+  for await (const event of events) {
     const firing = await fire(event).catch((error: unknown) => {
       // Alertmanager does not retry after a 429.
       throw error instanceof Refusal && error.code === "throttled" ? new Refusal("unavailable", error.message) : error;

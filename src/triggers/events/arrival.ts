@@ -89,7 +89,7 @@ async function handle(handling: Handling, arrived: TriggerEvent): Promise<Firing
   const firing = await take(handling, arrived, subject).catch((error: unknown) => {
     if (!(error instanceof Repeat)) throw error;
     const repeat = Object.assign(new Handling(needs, trigger, accept), { subject, key, place });
-    return repeat.record({ outcome: "skipped", by: "repeat", reason: error.message, run: error.run });
+    return repeat.record(error.entry);
   });
   place?.note(firing);
   return firing;
@@ -102,7 +102,10 @@ function take(handling: Handling, arrived: TriggerEvent, subject: string | undef
   // A sender that may try again at any time is told of the run for as long as that is stored.
   const key = id && !keepsFailures && `${trigger.name} ${ancestry ? "after" : "for"} ${id}`;
   const own: Event = { facts, subject, ancestry, files, once: key ? { key, again: "refuse" } : undefined };
-  const isOwed = keepsFailures && refusal?.code !== "conflict";
+  // One that is refused may be only a note for the record, with nothing to keep.
+  const isOwed = refusal
+    ? keepsFailures && refusal.code !== "conflict" && (arrived.facts ?? unread)
+    : keepsFailures || handling.isHook;
   return handling.orRefused(
     async () => {
       if (refusal) throw refusal;

@@ -7,7 +7,6 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Firing } from "../../store/firing.ts";
 import type { KeptEvent } from "../../store/kept-events.ts";
 import { fire, firingDialect, launchFor, Overtaken } from "../fire.ts";
-import { kindOf } from "../table.ts";
 import { type Event, Handling, shownKey } from "./handling.ts";
 
 type Signal = Event & Required<Pick<Event, "signal">>;
@@ -52,7 +51,8 @@ function start(handling: Handling, event: Event): Promise<Firing> {
     change: (row, firing, batch) =>
       handling.change(row, batch, firing, isOwed && firing.outcome !== "started" ? event : undefined),
     // The run that has the key never sees this event. Only a sender who is answered with that run has what it asked for.
-    ifKeyInUse: (skip) => (skip.run && kindOf(trigger)?.receive ? undefined : handling.record(skip, event)),
+    ifKeyInUse: (skip) => (skip.run && handling.isHook ? undefined : handling.record(skip, event)),
+    ifFailed: (failure) => (handling.isHook ? handling.record(failure, event) : undefined),
   });
 }
 

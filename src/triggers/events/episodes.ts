@@ -16,11 +16,13 @@ const ENDED_KEPT_MS = 7 * DAY_MS;
 const SENDERS_DIFFER_MS = 60_000;
 /** How long a report may be on its way. One that comes later than this after the end shows that it was no end. */
 const LATE_REPORT_MS = 10 * 60_000;
+/** Alertmanager's longest pause between two tries of a report. */
+const RETRY_PAUSE_MS = 90_000;
 
 /** Deals with a report, unless it is of a new episode. That is noted along with what `handle` commits. */
 export async function followEpisode(
   handling: Handling,
-  { subject }: TriggerEvent,
+  { subject, refusal }: TriggerEvent,
   episode: Episode,
   handle: () => Promise<Firing>,
 ): Promise<Firing | undefined> {
@@ -29,6 +31,7 @@ export async function followEpisode(
   const row = await handling.find("known", key);
   const known = row?.info.episode;
   handling.subject = subject;
+  if (refusal && !known) return undefined;
   if (endedAt !== undefined) return end(handling, { ...episode, endedAt }, known);
   if (row && known && !isNew(episode, known, nowMs)) {
     // Most repeats need no write.
@@ -82,19 +85,28 @@ async function heldUntil(
 ): Promise<KeptEvent | undefined> {
   const own = new Handling(needs, trigger);
   const held = await own.find("held", key);
-  if (!held || !trigger.enabled || held.dueAt > Math.min(nowMs, overAt)) return held;
+  if (!held || !trigger.enabled || (held.info.hold?.endsAt ?? held.dueAt) > Math.min(nowMs, overAt)) return held;
   await endHold(own, held);
   throw new Overtaken();
 }
 
 export async function hold(handling: Handling, event: Event, episode: Episode): Promise<Firing> {
-  const time = formatDuration(episode.holdMs);
-  const keeping = { stage: "held", key: keyOf(episode), dueAt: handling.nowMs + episode.holdMs } as const;
-  await handling.keep({ ...event, cause: `by an alert that had not resolved after ${time}` }, keeping);
+  const [time, dueAt] = [formatDuration(episode.holdMs), handling.nowMs + episode.holdMs];
+  const info = { hold: { ms: episode.holdMs, endsAt: dueAt } };
+  const cause = `by an alert that had not resolved after ${time}`;
+  await handling.keep({ ...event, cause }, { stage: "held", key: keyOf(episode), dueAt, info });
   return handling.record({ outcome: "kept", reason: `It is held for ${time}, in case it resolves` });
 }
 
-export async function endHold(handling: Handling, held: KeptEvent): Promise<Firing> {
+/** A server that has just started may have missed the report of an end. It waits for a retry once, so restarts add no more. */
+export async function advanceHeld(handling: Handling, held: KeptEvent): Promise<unknown> {
+  const [{ needs, nowMs }, { hold }] = [handling, held.info];
+  const dueAt = Math.min(needs.scheduler.startedAt, nowMs) + Math.min(hold?.ms ?? 0, RETRY_PAUSE_MS);
+  if (dueAt <= nowMs || held.dueAt !== hold?.endsAt) return endHold(handling, held);
+  return handling.move(held, await handling.read(held), { dueAt }).commit();
+}
+
+async function endHold(handling: Handling, held: KeptEvent): Promise<Firing> {
   const [event, rule] = [await handling.resume(held), handling.trigger.rules?.debounce];
   return handling.orRefused(() => (rule ? debounce(handling, event, rule) : deliver(handling, event)), event);
 }

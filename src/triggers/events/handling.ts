@@ -89,6 +89,11 @@ export class Handling {
     return kindOf(this.trigger)?.keepsFailures === true;
   }
 
+  /** Its sender is told what came of an event. */
+  get isHook(): boolean {
+    return kindOf(this.trigger)?.receive !== undefined;
+  }
+
   find(stage: Stage, key: string): Promise<KeptEvent | undefined> {
     return this.needs.store.triggers.events.find(this.trigger.id, stage, key);
   }
@@ -223,12 +228,13 @@ export class Handling {
   private missed(event: Event, firing: Firing, { recorded }: Trigger): EventChanges["put"][number] {
     const n = recorded + this.earlier.length + 1;
     const dueAt = this.keepsFailures && firing.outcome === "failed" ? NEVER : this.nowMs + MISSED_KEPT_MS;
+    const limit = !this.keepsFailures && firing.outcome === "failed" ? this.limits?.[0] : undefined;
     const kept = this.stored(event, {
       stage: "missed",
       key: missedKey(n),
       n,
       dueAt,
-      info: { firing, key: firing.key },
+      info: { firing, key: firing.key, limit },
     });
     return { ...kept, runs: [...kept.runs, ...(firing.run ? [firing.run] : [])] };
   }

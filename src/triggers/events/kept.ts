@@ -7,7 +7,7 @@ import { hasMostRunning } from "../running.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
 import { dueTimeOf, endPause } from "./debounce.ts";
 import { deliverEarly } from "./delivery.ts";
-import { endHold } from "./episodes.ts";
+import { advanceHeld } from "./episodes.ts";
 import { DISABLED, Handling } from "./handling.ts";
 import { inTurn } from "./turns.ts";
 
@@ -54,7 +54,7 @@ async function advanceOne(handling: Handling): Promise<boolean> {
 
 async function advance(handling: Handling, kept: KeptEvent, isDropped: boolean): Promise<unknown> {
   if (kept.stage === "matching") return handling.move(kept, await handling.read(kept), { stage: "matched" }).commit();
-  if (!isDropped && kept.stage === "held") return endHold(handling, kept);
+  if (!isDropped && kept.stage === "held") return advanceHeld(handling, kept);
   if (!isDropped) return kept.stage === "early" ? deliverEarly(handling, kept) : endPause(handling, kept);
   const entry = handling.trigger.enabled ? { ...DISABLED, reason: "The trigger has become a schedule" } : DISABLED;
   return handling.record(entry, await handling.resume(kept));

@@ -11,6 +11,7 @@ import { kindOf } from "../table.ts";
 import { applyRules } from "./arrival.ts";
 import { deliver } from "./delivery.ts";
 import { type Event, Handling } from "./handling.ts";
+import { Repeat } from "./repeats.ts";
 import { inTurn } from "./turns.ts";
 
 /**
@@ -25,14 +26,23 @@ export async function fireAgain(
 ): Promise<Firing | undefined> {
   const firing = await inTurn(needs, id, async (trigger) => {
     if (!trigger.enabled) throw new Refusal("conflict", "The trigger is disabled. Enable it first.");
-    const handling = new Handling(needs, trigger, (row) => ({ row: unchanged(trigger, row), auditEntry: audit }));
+    const accept: Handling["accept"] = (row) => ({ row: unchanged(trigger, row), auditEntry: audit });
+    const handling = new Handling(needs, trigger, accept);
     const missed = await handling.find("missed", missedKey(entry));
     if (!missed) return undefined;
     const kept = await handling.resume(missed);
-    return handling.orRefused(async () => {
-      const { isNew, ...event } = await withFactsRead(handling, kept);
-      return isNew ? applyRules(handling, event) : deliver(handling, event);
-    }, kept);
+    if (missed.info.limit) handling.limits = [missed.info.limit];
+    try {
+      return await handling.orRefused(async () => {
+        const { isNew, ...event } = await withFactsRead(handling, kept);
+        return isNew ? applyRules(handling, event) : deliver(handling, event);
+      }, kept);
+    } catch (error) {
+      if (!(error instanceof Repeat)) throw error;
+      const repeat = new Handling(needs, trigger, accept);
+      await repeat.resume(missed);
+      return repeat.record(error.entry);
+    }
   });
   needs.scheduler.wake();
   return firing;

@@ -2,6 +2,7 @@
 // so neither retention nor an erasure takes it, and it expires by itself.
 import type { Json } from "../../expressions/json.ts";
 import { digestOf } from "../../runtime/digest.ts";
+import type { Firing } from "../../store/firing.ts";
 import { fullName } from "../../store/full-names.ts";
 import { originOf, type Trigger } from "../trigger.ts";
 
@@ -12,8 +13,11 @@ type Seen = { reached?: string; expiresAt: number };
 
 /** The event has come before. Nothing was committed. */
 export class Repeat extends Error {
-  constructor(readonly run: string | undefined) {
+  readonly entry: Omit<Firing, "at">;
+
+  constructor(run: string | undefined) {
     super("It is a repeat");
+    this.entry = { outcome: "skipped", by: "repeat", reason: this.message, run };
   }
 }
 
