@@ -73,7 +73,7 @@ await program
     // Naming only a database or a broker leaves the other half out.
     const { database, broker = database ? undefined : "all" } = options;
     for (const each of database ? [database] : options.broker ? [] : DATABASES) show(await play(each, options));
-    if (broker) (await playMessages(broker === "all" ? Object.keys(BROKERS) : [broker], options)).forEach(show);
+    if (broker) await playMessages(broker === "all" ? Object.keys(BROKERS) : [broker], options, show);
   })
   .parseAsync()
   .catch((error) => program.error(error.stack));

@@ -16,6 +16,7 @@ class Broker {
   fault = "times the broker was killed";
   /** Whether it gives a lasting id to a message whose publisher gave none. */
   givesIds = true;
+  maxBacklog = 1000;
   #name;
   #env = { ...process.env, PORT_BASE: execFileSync(DATABASE, ["ports"], { encoding: "utf8" }).trim() };
 
@@ -77,6 +78,8 @@ class RabbitMq extends Broker {
 class Sqs extends Broker {
   fault = "times the broker was cut off";
   givesIds = false;
+  /** Each request to the imitation takes time for every message in the queue. */
+  maxBacklog = 32;
   #sockets = new Set();
   #isCut = false;
 

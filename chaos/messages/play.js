@@ -11,27 +11,27 @@ import { Traffic } from "./traffic.js";
 const EXPECTED_LOG = /The trigger \w+\.orders failed/;
 const UNDER_WAY = 20;
 
-/** Sends messages through these brokers at once, to one cluster. Gives a report for each, and one for the servers. */
-export async function playMessages(names, { messages, seed }) {
+/** Sends messages through these brokers at once, to one cluster. Shows a report as each ends, and one for the servers. */
+export async function playMessages(names, { messages, seed }, show) {
   const cluster = new Cluster("postgres");
   const ready = cluster.start();
-  const reports = await Promise.all(
+  await Promise.all(
     names.map(async (name) => {
       const broker = new BROKERS[name](name);
       const [place] = await Promise.all([broker.start(), ready]);
-      return play({ name, broker, place, cluster }, messages, seed).finally(broker.stop);
+      show(await play({ name, broker, place, cluster }, messages, seed).finally(broker.stop));
     }),
   );
   cluster.stop();
   const problems = cluster.problems.filter((line) => !EXPECTED_LOG.test(line));
-  return [...reports, { title: "the servers that read them", figures: {}, problems }];
+  show({ title: "the servers that read them", figures: {}, problems });
 }
 
 async function play({ name, broker, place, cluster }, messages, seed) {
   const startMs = performance.now();
   const [client, counter] = [0, 1].map((turn) => new Client(cluster, [], turn, "/v1"));
   await client.request("POST", "/flows", { file: `${name}.yaml`, source: JSON.stringify(flowFor(place)) });
-  const traffic = new Traffic(name, place, broker.givesIds, counter);
+  const traffic = new Traffic(name, place, broker, counter);
   const faults = planBrokerFaults(messages, `${seed} ${name}`);
   const done = { reader: 0, broker: 0 };
   for (const [index, { target, afterStarts }] of faults.entries()) {

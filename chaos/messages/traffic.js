@@ -2,8 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Publishers, Unconfirmed } from "../../dist/tasks/brokers/publishers.js";
 
 const KEYS = 16;
-/** The imitation of SQS is slow with a deep queue. */
-const MAX_BACKLOG = 400;
 const STUCK_MS = 120_000;
 const PAUSE_MS = 50;
 const COUNT_MS = 250;
@@ -17,11 +15,13 @@ export class Traffic {
   started = 0;
   #allowed = 0;
   #begun = 0;
+  #maxBacklog;
   #isOver = false;
   #publishers = new Publishers();
   #running;
 
-  constructor(flow, place, givesIds, client) {
+  constructor(flow, place, { givesIds, maxBacklog }, client) {
+    this.#maxBacklog = maxBacklog;
     this.flow = flow;
     const keys = Array.from({ length: KEYS }, (_, key) => this.#keepPublishing(place, `k${key}`, givesIds && key % 2));
     this.#running = Promise.all([...keys, this.#keepCounting(client)]);
@@ -56,7 +56,7 @@ export class Traffic {
   /** An `anonymous` message is as another program's, which Baton knows only by the broker's id. */
   async #keepPublishing({ url, topic }, key, isAnonymous) {
     while (!this.#isOver) {
-      if (this.#begun - this.doubtful.size >= Math.min(this.#allowed, this.started + MAX_BACKLOG)) {
+      if (this.#begun - this.doubtful.size >= Math.min(this.#allowed, this.started + this.#maxBacklog)) {
         await sleep(PAUSE_MS);
         continue;
       }
