@@ -2,7 +2,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Matching } from "../engine/migration/matching.ts";
 import type { Attempt, Launch, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Change } from "../runtime/change.ts";
+import type { Change, Decide } from "../runtime/change.ts";
 import type { Compiler } from "../runtime/definitions.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { HeldFiles } from "../store/kept-events.ts";
@@ -91,6 +91,9 @@ export interface Ancestry extends Pick<Launch, "masks" | "lineage"> {
   date: string;
 }
 
+/** What an event does, where its dialect decides that for each one. `decide` may throw a Refusal. */
+export type Reaction = { launch: Launch } | { run: string; decide: Decide } | { skip: string };
+
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect extends Compiler {
   readonly repository?: Repository;
@@ -112,6 +115,8 @@ export interface Dialect extends Compiler {
   launchAgain(head: RunHead, changes: InputChanges): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */
   fire?(trigger: TriggerRow, occasion: Occasion): Promise<Launch>;
+  /** For a trigger whose events do not all start a run. Throws a Refusal. */
+  react?(trigger: TriggerRow, occasion: Occasion): Promise<Reaction>;
   /** Works out one of a trigger's expressions for an event, if it has that one. Throws a Refusal. */
   evaluate?(trigger: TriggerRow, expression: string, facts: JsonObject): Promise<string | boolean | undefined>;
   /** What gives a run one of its trigger's events as a signal. */

@@ -103,7 +103,7 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
   }
 
   private async keyedSchedules(): Promise<string[]> {
-    const rows = await this.needs.store.triggers.list<Trigger>({ dialect: CONDUCTOR });
+    const rows = await this.needs.store.triggers.list<Trigger>({ dialect: CONDUCTOR, kind: "schedule" });
     return rows.map(savedOf).flatMap((saved) => lineOf("schedule", saved.schedule, whyKeyed(saved)));
   }
 

@@ -1,5 +1,14 @@
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, InputChanges, Occasion, Repository, Review, StartByName, Target } from "../catalog/dialect.ts";
+import type {
+  Dialect,
+  InputChanges,
+  Occasion,
+  Reaction,
+  Repository,
+  Review,
+  StartByName,
+  Target,
+} from "../catalog/dialect.ts";
 import { guardedName } from "../catalog/guarded.ts";
 import type { Call, Publication } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
@@ -23,7 +32,9 @@ import { check, checkStart } from "./check.ts";
 import { conductorDeployer } from "./deployer.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
-import { receiveEvent } from "./events/receive.ts";
+import { reactTo, receiveEvent } from "./events/receive.ts";
+import type { Received } from "./events/received.ts";
+import { EventTriggers } from "./events/triggers.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { inputProblem } from "./json-schema.ts";
@@ -66,6 +77,7 @@ export class ConductorDialect implements Dialect {
   readonly repository: Repository;
   readonly taskDefs: Registry<TaskDef>;
   readonly handlers: Registry<SavedHandler>;
+  readonly eventTriggers: EventTriggers;
   readonly anonymous: AnonymousAccess;
   /** Is told of what fails where no caller is waiting. A server puts its log here, in `default`. */
   warn = (message: string): void =>
@@ -84,10 +96,11 @@ export class ConductorDialect implements Dialect {
   ) {
     needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(needs, "workflow");
-    this.repository = workflowRepository(this.workflows, needs.store);
     this.taskDefs = new Registry(needs, "task");
     this.handlers = new Registry(needs, "handler");
     this.listeners = new Listeners(needs, (notice) => receiveEvent(this, notice, {}));
+    this.repository = workflowRepository(this.workflows, this.handlers, needs.store);
+    this.eventTriggers = new EventTriggers(needs, this.handlers);
     this.anonymous = new AnonymousAccess(needs, {
       workflow: this.workflows,
       task: this.taskDefs,
@@ -141,6 +154,10 @@ export class ConductorDialect implements Dialect {
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
     return launchScheduled(this, trigger, occasion);
+  }
+
+  react(trigger: Trigger, { facts }: Occasion): Promise<Reaction> {
+    return reactTo(this, trigger.name, facts.message as Received);
   }
 
   receive(notice: JsonObject, inherited: Inherited): Promise<void> {

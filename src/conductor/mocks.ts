@@ -8,6 +8,7 @@ import { eventFor } from "./report.ts";
 import { Rows } from "./rows/rows.ts";
 import { listOf, long, mapOf, model, payload, readShape } from "./schemas/fields.ts";
 import { resultStatus } from "./schemas/requests.ts";
+import { EXECUTOR_NAMES } from "./tasks/executed.ts";
 
 /** About thirty years, which keeps the test's clock among the times that ids and dates can hold. */
 const MAX_MOCK_MS = 1e12;
@@ -57,6 +58,12 @@ export function answerFrom(mocks: Mocks | undefined, live: RunSnapshot, row: Att
   if (OPERATORS.has(type?.rowName ?? task?.type ?? "")) return [];
   const list = entryFor(mocks?.taskRefToMockOutput, live, row) ?? [];
   const [mock] = list;
+  // A test publishes nothing, and goes on as if the broker had confirmed.
+  if (!mock && row.status === "queued" && row.job?.executor === EXECUTOR_NAMES.EVENT)
+    return [
+      { afterMs: 0, event: { type: "claim", attempt: row.seq, server: "rehearsal" } },
+      { afterMs: 0, event: { type: "executed", attempt: row.seq, outcome: { status: "succeeded" } } },
+    ];
   if (!mock) return task?.type === "START_WORKFLOW" ? [] : undefined;
   const { status, output, queueWaitTime, executionTime } = mock;
   const endMs = queueWaitTime + executionTime;

@@ -24,6 +24,8 @@ export class Registry<T extends { name: string; version?: number }> {
   private readonly catalog: Catalog;
   private readonly submissions: Submissions;
   readonly kind: string;
+  /** Is told of each item that is stored or deleted, inside that transaction. */
+  onChange?: (editor: CatalogEditor, name: string, item: T | undefined) => void;
   private readonly ignoresFlows: boolean;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 
@@ -76,6 +78,7 @@ export class Registry<T extends { name: string; version?: number }> {
     const entry = { ...this.keyOf(item), body: stringifyJson(item) };
     if (isLongJson(entry.body)) this.parsed.set(entry, item);
     editor.put(entry);
+    this.onChange?.(editor, item.name, item);
   }
 
   /** Gives its submission, if it has to wait for approval. Workers register the same again at each start, which needs none. */
@@ -98,6 +101,7 @@ export class Registry<T extends { name: string; version?: number }> {
   delete(editor: CatalogEditor, item: T, caller: Principal): void {
     this.demandAuthor(caller, item);
     editor.delete(this.keyOf(item));
+    this.onChange?.(editor, item.name, undefined);
     editor.audit(this.auditEntryOf("delete", item, caller.name));
     if (this.versions(item.name).length === 1) leaveSet(this.catalog, editor, { kind: this.noun, name: item.name });
   }

@@ -1,12 +1,17 @@
 import type { Repository } from "../catalog/dialect.ts";
 import type { Store } from "../store/store.ts";
 import type { Trigger } from "../triggers/trigger.ts";
+import type { Action, SavedHandler } from "./events/handler.ts";
 import { type Registry, textOf } from "./registry.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
 import { savedOf } from "./schedules/schedule.ts";
 import type { WorkflowDef } from "./schemas/definitions.ts";
 
-export function workflowRepository(workflows: Registry<WorkflowDef>, store: Store): Repository {
+export function workflowRepository(
+  workflows: Registry<WorkflowDef>,
+  handlers: Registry<SavedHandler>,
+  store: Store,
+): Repository {
   const startedBy = (trigger: Trigger): string => String(savedOf(trigger).schedule.startWorkflowRequest.name);
   return {
     names: () => workflows.names(),
@@ -17,8 +22,15 @@ export function workflowRepository(workflows: Registry<WorkflowDef>, store: Stor
       const text = textOf(def);
       return text ? { source: text, text, savedAt: def?.updateTime || def?.createTime } : undefined;
     },
-    triggersOf: async (name) =>
-      (await store.triggers.list<Trigger>({ dialect: CONDUCTOR })).filter((row) => startedBy(row) === name),
+    async triggersOf(name) {
+      const starts = ({ action, start_workflow }: Action): boolean =>
+        action === "start_workflow" && start_workflow?.name === name;
+      const events = handlers
+        .all()
+        .flatMap(({ active, event, actions }) => (active && actions.some(starts) ? event : []));
+      const rows = await store.triggers.list<Trigger>({ dialect: CONDUCTOR });
+      return rows.filter((row) => (row.schedule ? startedBy(row) === name : events.includes(row.name)));
+    },
     startedBy,
   };
 }

@@ -34,10 +34,7 @@ export function isJavaScript(evaluatorType: Json | undefined): boolean {
 }
 
 /** What the sandbox runs for one of Conductor's scripts. */
-export function scriptRequest(
-  source: string,
-  $: JsonObject,
-): { code: string; globals: JsonObject; undefinedAsNull: true } {
+export function scriptRequest(source: string, $: Json): { code: string; globals: JsonObject; undefinedAsNull: true } {
   return { code: JAVA_METHODS.test(source) ? JAVA_PRELUDE + source : source, globals: { $ }, undefinedAsNull: true };
 }
 

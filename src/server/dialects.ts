@@ -2,7 +2,7 @@
 import type { FastifyInstance } from "fastify";
 import type { Diagram } from "../catalog/diagram.ts";
 import { checkDefinitions as check, drawDefinition as draw } from "../conductor/files/in-folder.ts";
-import { conductorExecutors as executors, conductorInstaller as installer } from "../conductor/install.ts";
+import { CONDUCTOR_PARTS } from "../conductor/install.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { readerCalls } from "../conductor/routes/reader-routes.ts";
 import type { Limits } from "../expressions/limits.ts";
@@ -13,6 +13,8 @@ import type { Executor } from "../tasks/executor.ts";
 
 interface AddedDialect {
   installer(settings?: DialectSettings): (needs: Needs) => void;
+  /** Is called once the store is open, by a server that fires triggers. */
+  start(needs: Needs): Promise<void>;
   executors(limits: Limits): Record<string, Executor>;
   /** Adds its own API, under the prefix. */
   mount(app: FastifyInstance, options: DialectApiOptions): Promise<void>;
@@ -25,7 +27,7 @@ interface AddedDialect {
 
 /** The dialects beside flows. */
 export const DIALECTS: AddedDialect[] = [
-  { installer, executors, mount: mountConductor, prefix: "/api", readerCalls, check, draw },
+  { ...CONDUCTOR_PARTS, mount: mountConductor, prefix: "/api", readerCalls, check, draw },
 ];
 
 export function dialectInstaller(settings?: DialectSettings): (needs: Needs) => void {

@@ -20,7 +20,7 @@ import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
 import { assembleAt } from "./assemble-at.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
-import { dialectExecutors, dialectInstaller } from "./dialects.ts";
+import { DIALECTS, dialectExecutors, dialectInstaller } from "./dialects.ts";
 import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
@@ -130,6 +130,7 @@ export class Host {
     if (door) await this.openDoor(door);
     else await this.app.ready();
     await needs.open();
+    for (const { start } of DIALECTS) await start(needs);
     needs.scheduler.start();
     needs.runs.eraser.start();
     sweepPieces(needs);

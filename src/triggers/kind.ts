@@ -50,6 +50,9 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
 /** It may be too large to read. */
 export type Unread = { length: number; read(): Promise<Buffer> };
 
+/** All that a stored trigger needs of its kind. */
+export type StoredKind<Settings extends object = object> = Omit<TriggerKind<Settings>, "shape" | "read">;
+
 /** A value as its author wrote it. What is reported is shown at its line and column. */
 export interface Setting {
   readonly form: "scalar" | "list" | "map";

@@ -12,7 +12,7 @@ import { Overtaken } from "./fire.ts";
 import type { Fire, Source, SourceServer } from "./kind.ts";
 import { serverOf, type TriggerNeeds } from "./needs.ts";
 import { Running } from "./running.ts";
-import { identityOf, KINDS, kindOf } from "./table.ts";
+import { identityOf, kindOf, STORED_KINDS } from "./table.ts";
 import { changeOf, originOf, settingsOf, type Trigger } from "./trigger.ts";
 
 const LOOK_MS = 1000;
@@ -67,7 +67,7 @@ export class Sources {
 
   private async look(): Promise<void> {
     const rows = new Map<string, Trigger>();
-    const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source);
+    const kinds = [...STORED_KINDS].flatMap(([name, { source }]) => (source ? name : []));
     for (const row of await this.needs.store.triggers.list<Trigger>({ kinds }))
       if (row.enabled && kindOf(row)?.source) rows.set(row.id, row);
     await Promise.all([...rows.values()].map(async (row) => (await this.mayWatch(row)) || rows.delete(row.id)));

@@ -92,7 +92,7 @@ describe("WAIT", () => {
 test.each([
   ["conductor", false, "COMPLETED e:COMPLETED", "conductor:w:e"],
   ["conductor:done", true, "RUNNING e:IN_PROGRESS", "conductor:w:done"],
-  ["sqs:orders", false, "FAILED e:FAILED", "sqs:orders"],
+  ["azure:orders", false, "FAILED e:FAILED", "azure:orders"],
 ])("EVENT to %s", async (sink, asyncComplete, outline, queue) => {
   const api = await openDriver();
   const id = await api.run([node("EVENT", "e", { n: 1 }, { sink, asyncComplete })]);

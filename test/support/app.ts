@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { build } from "../../scripts/build.js";
 import { newKey } from "../../src/access/credentials.ts";
 import type { Oidc } from "../../src/access/oidc.ts";
-import { conductorExecutors, conductorInstaller } from "../../src/conductor/install.ts";
+import { conductorExecutors, conductorInstaller, startConductor } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { installFlows, withFlows } from "../../src/flow/install.ts";
@@ -88,6 +88,7 @@ export async function openApp(options: AppOptions = {}) {
   const { flows } = withFlows(needs);
   const app = createServer({ needs, flows, log, host: "127.0.0.1", ...exposure });
   await needs.open();
+  await startConductor(needs);
   scheduler?.start();
 
   let closing: Promise<void> | undefined;

@@ -75,7 +75,7 @@ export function Triggers({ flow: { name, dialect, latest } }: { flow: Definition
                 <Empty title="Nothing starts it by itself">
                   {dialect === YAML
                     ? "Give it a schedule, webhook, file or message trigger, or one that follows another flow."
-                    : "Schedules that are saved for it under /api/scheduler show here."}
+                    : "Schedules that are saved for it under /api/scheduler show here, and so do the brokers' events that start it."}
                 </Empty>
               </Card>
             )}
@@ -115,8 +115,10 @@ export function Triggers({ flow: { name, dialect, latest } }: { flow: Definition
 function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
   const { dialect, flow, trigger, kind, when, enabled, next, waiting, problem, record } = shown;
   const [isWhole, setWhole] = useState(false);
+  // Conductor's schedules have routes of their own.
+  const isAddressed = dialect === YAML || kind !== "schedule";
   const toggle = useAction(() =>
-    dialect === YAML
+    isAddressed
       ? call("POST", path`/v1/triggers/${flow}/${trigger}/${enabled ? "disable" : "enable"}`, { when })
       : call("PUT", path`/api/scheduler/schedules/${trigger}/${enabled ? "pause" : "resume"}`),
   );
@@ -153,10 +155,13 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
           {!enabled && (
             <p className="muted">
               It starts nothing while it is off, and{" "}
-              {kind === "message" ? "messages stay in the broker" : "makes up for nothing later"}.
+              {["message", "conductor event"].includes(kind)
+                ? "messages stay in the broker"
+                : "makes up for nothing later"}
+              .
             </p>
           )}
-          {shown.missedCount > 0 && dialect === YAML && <AllMissed {...shown} />}
+          {shown.missedCount > 0 && isAddressed && <AllMissed {...shown} />}
           {waiting.length > 0 && <p>{counted(waiting.length, "due time")} in line to start</p>}
           {pending.length > 0 && (
             <section aria-label={`What ${trigger} waits for`}>

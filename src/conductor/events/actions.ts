@@ -1,19 +1,14 @@
-import type { Principal } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { hasEnded } from "../../engine/run.ts";
+import type { Launch } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { Change, Decide } from "../../runtime/change.ts";
-import type { Inherited } from "../../runtime/definitions.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { changeRun } from "../../service/runs/find.ts";
-import { launchRun } from "../../service/runs/start.ts";
-import type { Command } from "../graph/control.ts";
 import type { Launcher } from "../launcher.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters, rootsIn } from "../paths/parameters.ts";
 import { eventFor } from "../report.ts";
-import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import { CONDUCTOR } from "../rows/extra.ts";
 import { openRow } from "../rows/open-rows.ts";
 import { asMap, Rows } from "../rows/rows.ts";
 import { readStartRequest } from "../schemas/requests.ts";
@@ -23,16 +18,17 @@ import type { Action } from "./handler.ts";
 /** What an EVENT task sends. */
 export type Notice = { event: string; payload: JsonObject; messageId: string };
 
-/** One action of one handler, set off by one event. */
-export interface Occasion extends Notice, Inherited {
+/** An event, as one action sees it. */
+export interface Occasion extends Omit<Notice, "payload"> {
+  payload: Json;
   conductor: Launcher;
-  handler: Principal;
-  /** The same whenever the event is repeated. */
-  key: string;
 }
 
-/** Throws if the action cannot be carried out. */
-export function act(action: Action, occasion: Occasion): Promise<void> {
+/** A run to start, or a change to a workflow that is going. */
+export type Plan = { launch: Launch } | { run: string; change(live: RunSnapshot): Change };
+
+/** Throws if the action cannot be carried out, and so may the plan's change. */
+export async function planOf(action: Action, occasion: Occasion): Promise<Plan> {
   const details = <Kind extends Action["action"]>(kind: Kind): NonNullable<Action[Kind]> => {
     const given = action[kind];
     if (!given) throw new Refusal("invalid", `It has no ${kind}`);
@@ -67,8 +63,8 @@ function marks({ messageId, event }: Occasion): JsonObject {
   return { "conductor.event.messageId": messageId, "conductor.event.name": event };
 }
 
-async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<void> {
-  const { conductor, handler, payload, event, key, masks, lineage } = occasion;
+async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<Plan> {
+  const { conductor, payload, event } = occasion;
   const { correlationId = null, input } = resolve(
     { correlationId: details.correlationId ?? null, input: details.input },
     occasion,
@@ -81,49 +77,37 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
     taskToDomain: details.taskToDomain ?? member(payload, "taskToDomain") ?? null,
   });
   const launch = await conductor.launchOf(request);
-  const once = { key, again: "reuse" } as const;
-  await launchRun(
-    conductor.needs,
-    handler,
-    { ...launch, masks, lineage, extra: { ...launch.extra, event }, once },
-    () => {},
-  );
+  return { launch: { ...launch, extra: { ...launch.extra, event } } };
 }
 
-/** Changes a workflow that is going, once for each occasion. */
-async function change(
-  id: string | undefined,
-  occasion: Occasion,
-  decide: (live: RunSnapshot) => Change,
-): Promise<void> {
-  const { conductor, handler, key, masks } = occasion;
-  const missing = `There is no workflow ${id ?? null} that this handler may change`;
-  const decideOnce: Decide = (live) => {
-    const { head } = live.run;
-    if (head.dialect !== CONDUCTOR) throw new Refusal("missing", missing);
-    if (hasEnded(head.status) || extraOf(head).actionsDone?.includes(key)) return undefined;
-    const command: Command = { op: "actionDone", action: key };
-    // The mark is nobody's act, so it stays out of the audit.
-    return [
-      { ...decide(live), masks },
-      { event: { type: "control", command }, by: undefined },
-    ];
+export function noWorkflow(id: string | undefined): Refusal {
+  return new Refusal("missing", `There is no workflow ${id?.slice(0, 200) ?? null} that this handler may change`);
+}
+
+function change(run: string | undefined, decide: (live: RunSnapshot) => Change): Plan {
+  // It may be any text of a message.
+  if (!run || !/^[\da-f-]{36}$/.test(run)) throw noWorkflow(run);
+  return {
+    run,
+    change(live) {
+      if (live.run.head.dialect !== CONDUCTOR) throw noWorkflow(run);
+      return decide(live);
+    },
   };
-  await changeRun(conductor.needs, handler, id ?? "", decideOnce, () => {}, { missing });
 }
 
 function endTask(
   details: NonNullable<Action["complete_task"]>,
   status: "COMPLETED" | "FAILED",
   occasion: Occasion,
-): Promise<void> {
+): Plan {
   const { workflowId = null, taskId = null, taskRefName = null, reasonForIncompletion = null } = details;
   const given = resolve({ workflowId, taskId, taskRefName, reasonForIncompletion, ...details.output }, occasion);
   const [id, ref] = [textOf(given.taskId), textOf(given.taskRefName)];
   const byId = id === undefined ? undefined : parseAttemptId(id);
   const missing = new Refusal("missing", `There is no unfinished task ${id ?? ref ?? null}`);
   if (id !== undefined && !byId) throw missing;
-  return change(byId?.run ?? textOf(given.workflowId), occasion, (live) => {
+  return change(byId?.run ?? textOf(given.workflowId), (live) => {
     const row = byId ? live.run.attempt(byId.attempt) : openRow(new Rows(live.graph, live.run), ref ?? "");
     if (!row) throw missing;
     const report = {
@@ -136,14 +120,14 @@ function endTask(
   });
 }
 
-function terminate(details: NonNullable<Action["terminate_workflow"]>, occasion: Occasion): Promise<void> {
+function terminate(details: NonNullable<Action["terminate_workflow"]>, occasion: Occasion): Plan {
   const { workflowId, terminationReason } = resolve(details, occasion);
-  return change(textOf(workflowId), occasion, () => ({ event: { type: "cancel", reason: textOf(terminationReason) } }));
+  return change(textOf(workflowId), () => ({ event: { type: "cancel", reason: textOf(terminationReason) } }));
 }
 
-function updateVariables(details: NonNullable<Action["update_workflow_variables"]>, occasion: Occasion): Promise<void> {
+function updateVariables(details: NonNullable<Action["update_workflow_variables"]>, occasion: Occasion): Plan {
   const { workflowId, variables } = resolve(details, occasion);
-  return change(textOf(workflowId), occasion, (live) => {
+  return change(textOf(workflowId), (live) => {
     const changes = Object.entries(asMap(variables)).map(([name, value]) => {
       const before = member(live.run.head.vars, name);
       return [name, details.appendArray && Array.isArray(before) ? before.concat(value) : value];

@@ -1,4 +1,5 @@
 import type { ControlContext } from "../../engine/graph.ts";
+import { newJob } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { extraOf, type Failures, setExtra } from "../rows/extra.ts";
 import { type Rerun, rerun, restart } from "./rerun.ts";
@@ -18,6 +19,8 @@ export type Command =
   | { op: "setVariables"; variables: JsonObject }
   /** An event handler's action has changed the run. */
   | { op: "actionDone"; action: string }
+  /** Takes a task of a module from the workers' queue. */
+  | { op: "runOnServer"; attempt: number; executor: string }
   /** Overwrites how a run has failed. */
   | { op: "terminate"; reason?: string }
   | FamilyCommand;
@@ -36,6 +39,11 @@ export function control(step: ControlContext, command: Command): void {
     case "actionDone":
       setExtra(step, { actionsDone: [...(extraOf(step.head).actionsDone ?? []), command.action].slice(-ACTIONS_KEPT) });
       return;
+    case "runOnServer": {
+      const attempt = step.attempt(command.attempt);
+      if (attempt) step.update(attempt, { job: newJob({ executor: command.executor }) });
+      return;
+    }
     case "terminate":
       step.amendEnding({ status: "canceled", cause: undefined, error: command.reason });
       return;

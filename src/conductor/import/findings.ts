@@ -2,6 +2,8 @@
 
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import type { EventHandler } from "../events/handler.ts";
+import { secretFor } from "../events/places.ts";
+import { isModule } from "../modules.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { WorkflowSchedule } from "../schedules/schedule.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
@@ -36,7 +38,8 @@ function* schemaFindings(def: TaskDef | WorkflowDef): Generator<Finding> {
 export function* workflowFindings(def: WorkflowDef): Generator<Finding> {
   const tasks = [...tasksIn(def.tasks)];
   const refs = new Set(tasks.map((task) => task.taskReferenceName));
-  if (def.workflowStatusListenerEnabled) yield unsupported("listener", "No status listener is told of its runs");
+  if (def.workflowStatusListenerEnabled)
+    yield differs("A status listener needs its secret, such as conductor_workflow_listener");
   if (def.rateLimitConfig?.concurrentExecLimit)
     yield differs("rateLimitConfig is enforced, where Conductor ignores it");
   if (Object.keys(def.inputTemplate).length > 0) yield differs("inputTemplate also fills an input that is empty");
@@ -78,7 +81,8 @@ function* typeFindings(task: WorkflowTask): Generator<Finding> {
     }
     case "EVENT":
       if (task.asyncComplete) yield differs("The event is published once, not at each evaluation");
-      if (task.sink?.startsWith("${")) yield differs(`It fails unless ${task.sink} is a conductor sink`);
+      if (task.sink?.startsWith("${"))
+        yield differs(`If ${task.sink} names a broker, that broker's secret must be set`);
       else yield* queueFindings(task.sink ?? "");
       return;
     case "HTTP":
@@ -100,13 +104,17 @@ function* typeFindings(task: WorkflowTask): Generator<Finding> {
 }
 
 function* foreignTypeFindings(type: Json | undefined): Generator<Finding> {
-  if (typeof type === "string" && type !== "SIMPLE" && !isSystemType(type) && !type.includes("${"))
-    yield unsupported(type, `Baton does not run ${type} tasks: they wait for a worker on the queue ${type}`);
+  if (typeof type !== "string" || type === "SIMPLE" || isSystemType(type) || type.includes("${")) return;
+  if (isModule(type))
+    yield differs(`Baton runs it with --conductor-modules ${type}, and otherwise leaves it to a worker`);
+  else yield unsupported(type, `Baton does not run ${type} tasks: they wait for a worker on the queue ${type}`);
 }
 
 function* queueFindings(queue: string): Generator<Finding> {
   const [provider = ""] = queue.split(":");
-  if (provider !== "conductor")
+  const secret = secretFor(queue);
+  if (secret) yield differs(`${queue} is on the broker whose URL is in the secret ${secret}`);
+  else if (provider !== "conductor")
     yield unsupported(provider, `Baton has no ${provider} queues, so ${queue} is out of reach`);
 }
 

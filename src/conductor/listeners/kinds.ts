@@ -1,4 +1,5 @@
 import { stringifyJson } from "../../expressions/json.ts";
+import { splitSettings } from "../events/places.ts";
 import type { Change, ListenerKind, Means, Notification } from "./listener.ts";
 import { queueMessage, workflowEventMessage, workflowNotification } from "./payloads.ts";
 import {
@@ -69,7 +70,7 @@ const KAFKA_PUBLISHER: ListenerKind = {
         if (!url) throw new Error(`The secret ${KAFKA_URL}, which holds the broker's URL, is not set`);
         const topic = (event && eventTopics[event]) ?? defaultTopic;
         const message = { id, topic, key: run, headers: {}, body: Buffer.from(stringifyJson(body)) };
-        await publishers.publish(url, message, guard, signal);
+        await publishers.publish(splitSettings(url).url, message, guard, signal);
       },
     };
   },

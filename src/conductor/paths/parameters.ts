@@ -51,12 +51,16 @@ function codeLength(value: Json): number {
 type Question = (string | null)[];
 /** `order` is the known order of the value, or for a whole root that of its output. */
 type Answer = { value?: Json; order?: Entry[] };
-export type ResolutionJob = { value: Json; taskId?: string; limits: Limits; answers: Record<string, Answer> };
+export type ResolutionJob = Pick<Roots, "limits" | "whole"> & {
+  value: Json;
+  taskId?: string;
+  answers: Record<string, Answer>;
+};
 type Reply = { value?: Json; error?: string; questions: Question[] };
 
 /** Roots are built as they are read, so the other thread says which it lacked, until it has had all. */
 function resolveOnThread(value: Json, roots: Roots): Json {
-  const job: ResolutionJob = { value, taskId: roots.taskId, limits: roots.limits, answers: {} };
+  const job: ResolutionJob = { value, taskId: roots.taskId, limits: roots.limits, whole: roots.whole, answers: {} };
   for (;;) {
     const reply = parseJson(
       offload<string>({ thread: STEP_THREAD, text: stringifyJson(job as unknown as Json) }),
@@ -75,7 +79,7 @@ function resolveOnThread(value: Json, roots: Roots): Json {
   }
 }
 
-export function answerResolution({ value, taskId, limits, answers }: ResolutionJob): string {
+export function answerResolution({ value, taskId, limits, whole, answers }: ResolutionJob): string {
   const [questions, orders] = [new Map<string, Question>(), new Map<Json | undefined, Entry[] | undefined>()];
   function ask(...question: Question): Json | undefined {
     const name = JSON.stringify(question);
@@ -87,6 +91,7 @@ export function answerResolution({ value, taskId, limits, answers }: ResolutionJ
   const roots: Roots = {
     taskId,
     limits,
+    whole,
     get: (root, key, inner) => ask(root, key ?? null, inner ?? null),
     names: () => (ask() ?? []) as string[],
     knownOrder: (object) => orders.get(object),
@@ -132,7 +137,8 @@ function compileObject(object: JsonObject): Compiled {
 }
 
 /** Lets paths read plain data, whose keys are the roots. */
-export function rootsIn(data: JsonObject, limits: Limits): Roots {
+export function rootsIn(data: Json, limits: Limits): Roots {
   const get: Roots["get"] = (root, key) => (key === undefined ? member(data, root) : member(member(data, root), key));
-  return { get, names: () => Object.keys(data), taskId: undefined, limits };
+  const shown = isObject(data) ? { names: () => Object.keys(data) } : { names: () => [], whole: data };
+  return { get, ...shown, taskId: undefined, limits };
 }

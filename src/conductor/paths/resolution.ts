@@ -16,6 +16,8 @@ export type Roots = {
   get(root: string, key?: string, inner?: string): Json | undefined;
   /** Asked only for a path that begins with a wildcard, scan or filter. */
   names(): string[];
+  /** All that there is to read, where that is not a map and so has no roots. */
+  whole?: Json;
   knownOrder?: KnownOrder;
   limits: Limits;
   /** The step that is charged. */

@@ -49,8 +49,9 @@ function objectOf(names: string[], get: (name: string) => Json | undefined): Jso
 }
 
 /** As much of the whole document as the path can see. */
-function documentFor({ steps: [first, second] }: Path, resolution: Resolution): JsonObject {
+function documentFor({ steps: [first, second] }: Path, resolution: Resolution): Json {
   const { roots } = resolution;
+  if (roots.whole !== undefined) return roots.whole;
   if (first?.kind === "call" && first.operands.length > 0) return {};
   if (first?.kind !== "names") {
     resolution.document ??= objectOf(roots.names(), (root) => roots.get(root));

@@ -6,6 +6,7 @@ import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
 import { checkStart } from "../check.ts";
+import { EVENTS_OWNER } from "../events/triggers.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
@@ -32,7 +33,11 @@ function editable({ principal }: ApiCall, row: Trigger): SavedSchedule {
 }
 
 async function visibleRows({ conductor, principal }: ApiCall, name?: string): Promise<Trigger[]> {
-  const rows = await conductor.needs.store.triggers.list<Trigger>({ dialect: CONDUCTOR, owner: name });
+  const rows = await conductor.needs.store.triggers.list<Trigger>({
+    dialect: CONDUCTOR,
+    kind: "schedule",
+    owner: name,
+  });
   return rows.filter((row) => principal.hasKey || !whyKeyed(savedOf(row)));
 }
 
@@ -64,6 +69,7 @@ async function edit(
   times?: Schedule,
 ): Promise<void> {
   const { store, clock, scheduler } = call.needs;
+  if (name === EVENTS_OWNER) throw new Refusal("invalid", `The name ${name} is kept for event handlers.`);
   await store.transaction(async (transaction) => {
     await transaction.audit.write([{ by: call.principal.name, action: `schedule.${verb}`, target: name }], clock.now());
     await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {

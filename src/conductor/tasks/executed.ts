@@ -1,4 +1,6 @@
 import { executorKind } from "../../engine/kinds/queued.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { member } from "../../expressions/json.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { isModule, type Module } from "../modules.ts";
 import type { Behaviour, TaskType } from "../rows/node.ts";
@@ -11,10 +13,16 @@ export const EXECUTOR_NAMES = {
   JSON_JQ_TRANSFORM: "conductor-jq",
   HTTP: "conductor-http",
   JDBC: "conductor-jdbc",
+  EVENT: "conductor-event",
   KAFKA_PUBLISH: "conductor-kafka",
 } as const;
 
-type ExecutedType = keyof typeof EXECUTOR_NAMES;
+type ExecutedType = Exclude<keyof typeof EXECUTOR_NAMES, "EVENT">;
+
+/** As on Conductor, the input comes before the definition. */
+function isAsyncComplete(task: WorkflowTask, { input }: Attempt): boolean {
+  return (member(input, "asyncComplete") ?? task.asyncComplete) === true;
+}
 
 export function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   const isRequest = type === "HTTP" || isModule(type);
@@ -23,7 +31,7 @@ export function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
     cancelsAtOnce: true,
     outcome(given, step, attempt) {
       const { status, output = {} } = given;
-      if (status === "succeeded" && isRequest && task.asyncComplete) {
+      if (status === "succeeded" && isRequest && isAsyncComplete(task, attempt)) {
         step.update(attempt, { output });
         return undefined;
       }

@@ -1,6 +1,6 @@
 import { Gauge, type Registry } from "prom-client";
 import type { Needs } from "../../service/needs.ts";
-import { KINDS } from "../../triggers/table.ts";
+import { STORED_KINDS } from "../../triggers/table.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 
 /** For each trigger that watches something or receives requests, in one namespace if that is given. */
@@ -17,7 +17,7 @@ export async function addTriggerMetrics(
   );
   const missed = gauge("baton_trigger_missed_events", "Events that reached no run, and can be fired again");
   const { triggers } = only === undefined ? server.store : server.store.in(only);
-  const kinds = Object.keys(KINDS).filter((name) => KINDS[name]?.source || KINDS[name]?.receive);
+  const kinds = [...STORED_KINDS].flatMap(([name, kind]) => (kind.source || kind.receive ? name : []));
   for (const row of await triggers.list<Trigger>({ kinds })) {
     const labels = { ...(row.namespace && { namespace: row.namespace }), flow: row.owner, trigger: row.name };
     problems.set(labels, server.scheduler.sources.problemOf(row) === undefined ? 0 : 1);

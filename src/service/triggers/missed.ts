@@ -11,11 +11,11 @@ import { type KeptEvent, missedKey } from "../../store/kept-events.ts";
 import { ABSENT, RECORD_LENGTH } from "../../store/triggers.ts";
 import { Handling } from "../../triggers/events/handling.ts";
 import { fireAgain } from "../../triggers/events/missed.ts";
-import { changeOf, type Trigger, triggerId } from "../../triggers/trigger.ts";
+import { changeOf, type Trigger } from "../../triggers/trigger.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
 import { ENTRY, entryJson, FIRING, firingJson, type TriggerNeeds } from "./trigger-json.ts";
-import { findTrigger, NAMED } from "./triggers.ts";
+import { findTrigger, NAMED, namedTriggers } from "./triggers.ts";
 
 const EVENTS_PER_PAGE = 100;
 /** A request for all of them goes on to no further page after this long. */
@@ -29,8 +29,8 @@ const MORE = z.int().nullable().describe("If some are left, send the request aga
 /** Also finds a trigger that its flow no longer has, since it still has its events. */
 async function findKeeper(needs: TriggerNeeds, caller: Principal, named: z.output<typeof NAMED>): Promise<Trigger> {
   demandReach(caller, "flows", named.flow);
-  const id = triggerId(needs.store.namespace, needs.flows.name, named.flow, named.trigger);
-  const [absent] = await needs.store.triggers.list<Trigger>({ id, kind: ABSENT });
+  const gone = await namedTriggers(needs, caller, { owner: named.flow, kind: ABSENT });
+  const absent = gone.find(({ owner, name }) => owner === named.flow && name === named.trigger);
   return absent?.hasMissedEvents ? absent : findTrigger(needs, caller, named);
 }
 

@@ -31,13 +31,23 @@ const TRIGGERS_PER_TURN = 50;
 const LIMIT = countUpTo(RECORD_LENGTH).default(100);
 export const NAMED = z.strictObject({ flow: z.string(), trigger: z.string() });
 
+/** Those of flows, and what other dialects watch. The latter may start anything, so a caller who is limited has none. */
+export async function namedTriggers(
+  { store, flows }: Pick<TriggerNeeds, "store" | "flows">,
+  caller: Principal,
+  filter: { owner?: string; kind?: string },
+): Promise<Trigger[]> {
+  const rows = await store.triggers.list<Trigger>(filter);
+  return rows.filter((row) => row.dialect === flows.name || (!caller.flows && !row.schedule));
+}
+
 export async function findTrigger(
   { store, flows }: TriggerNeeds,
   caller: Principal,
   { flow, trigger }: z.output<typeof NAMED>,
 ): Promise<Trigger> {
   demandReach(caller, "flows", flow);
-  const rows = await store.triggers.list<Trigger>({ dialect: flows.name, owner: flow });
+  const rows = await namedTriggers({ store, flows }, caller, { owner: flow });
   const row = rows.find(({ owner, name }) => owner === flow && name === trigger);
   if (row) return row;
   await flows.find(flow);
@@ -54,12 +64,8 @@ export const listTriggers = operation(
     answer: z.array(TRIGGER),
   },
   async (needs: TriggerNeeds, caller, { flow }) => {
-    const rows = await needs.store.triggers.list<Trigger>({ dialect: needs.flows.name, owner: flow });
-    for (const row of await needs.store.triggers.list<Trigger>({
-      dialect: needs.flows.name,
-      owner: flow,
-      kind: ABSENT,
-    }))
+    const rows = await namedTriggers(needs, caller, { owner: flow });
+    for (const row of await namedTriggers(needs, caller, { owner: flow, kind: ABSENT }))
       if (row.hasMissedEvents && (await needs.store.triggers.events.hasLasting(row.id))) rows.push(row);
     const shown: TriggerJson[] = [];
     for (const row of rows.filter(({ owner }) => reaches(caller, "flows", owner)))
@@ -95,7 +101,8 @@ export const listTriggersOfDefinition = operation(
     const rows = ((await repository.triggersOf(flow)) as Trigger[]).sort((a, b) => (a.name < b.name ? -1 : 1));
     const shown: TriggerRecord[] = [];
     for (const row of rows) {
-      shown.push({ ...(await recordOf(needs, row, limit)), flow });
+      // All but a schedule can be addressed by its owner.
+      shown.push({ ...(await recordOf(needs, row, limit)), ...(row.schedule && { flow }) });
       await nextTurn();
     }
     return shown;

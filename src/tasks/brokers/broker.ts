@@ -14,6 +14,8 @@ export interface Subscription {
   topic?: string;
   /** The name under which the broker remembers what has been acknowledged. */
   group: string;
+  /** On Kafka, where a new group begins, in place of the oldest message. */
+  sinceMs?: number;
 }
 
 /** Carries a message's key on a broker that has no place for one. */
@@ -27,6 +29,8 @@ export interface Message {
 
 export interface Outgoing extends Message {
   topic?: string;
+  /** On Kafka, a key that is not text. */
+  keyBytes?: Buffer;
   /** The same when this message is sent again, for brokers and consumers that can tell repeats by it. */
   id: string;
 }
@@ -34,10 +38,15 @@ export interface Outgoing extends Message {
 export interface Incoming extends Message {
   /** The same each time this message is delivered, and never another message's. Nothing if the broker has no such id. */
   id?: string;
+  /** On Kafka, its partition and offset, as in `0-17`. */
+  position?: string;
 }
 
 /** The broker or its client would not take this message. The publisher is still good for others. */
 export class MessageRefused extends Error {}
+
+/** An exchange took the message, and had no queue to give it to. */
+export class NoneBound extends MessageRefused {}
 
 /** The connection turned out to be gone before the message had left, so it can safely be sent over another. */
 export class NotSent extends Error {}

@@ -1,5 +1,6 @@
 // The last of an event's way: it starts a run, or goes to one as a signal.
-import { hasEnded } from "../../engine/run.ts";
+import type { Reaction } from "../../catalog/dialect.ts";
+import { hasEnded, type Launch } from "../../engine/run.ts";
 import { formatDuration } from "../../expressions/duration.ts";
 import type { Decide } from "../../runtime/change.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -12,15 +13,17 @@ import { type Event, Handling, shownKey } from "./handling.ts";
 type Signal = Event & Required<Pick<Event, "signal">>;
 
 export async function deliver(handling: Handling, event: Event): Promise<Firing> {
-  const rule = handling.trigger.rules?.signal;
-  if (!rule) return start(handling, event);
+  const { needs, trigger, nowMs } = handling;
+  const reaction = await firingDialect(needs, trigger).react?.(trigger, event);
+  if (reaction) return react(handling, event, reaction);
+  const rule = trigger.rules?.signal;
+  if (!rule) return start(handling, event, () => launchFor(needs, trigger, event));
   const [name, key] = [await handling.evaluate("signal.name", event), await handling.evaluate("signal.key", event)];
   if (name === undefined || key === undefined) throw new Refusal("unavailable", "The trigger is being changed");
   const signal = { ...event, signal: { name: String(name), key: String(key) } };
   handling.key = shownKey(signal.signal.key, event);
   const sent = await send(handling, signal);
   if (sent) return sent;
-  const { needs, nowMs } = handling;
   const info = { key: handling.key, expiresAt: nowMs + rule.keepMs };
   // Another server may start the run before this is stored, and find nothing to take. This one would wait its turn.
   const dueAt = needs.store.isShared ? nowMs : info.expiresAt;
@@ -39,14 +42,25 @@ export async function deliverEarly(handling: Handling, early: KeptEvent): Promis
   await handling.record({ outcome: "expired", reason: "No run with its key started in time" }, signal);
 }
 
-function start(handling: Handling, event: Event): Promise<Firing> {
+/** A refusal is the caller's to record. */
+async function react(handling: Handling, event: Event, reaction: Reaction): Promise<Firing> {
+  if ("skip" in reaction) return handling.record({ outcome: "skipped", by: "if", reason: reaction.skip });
+  if ("launch" in reaction) return start(handling, event, async () => reaction.launch);
+  const { run, decide } = reaction;
+  const firing = handling.firing({ outcome: "signaled", run });
+  const sent = await handling.needs.runs.send(run, decide, () => firing, { triggerUpdate: handling.update(firing) });
+  if (!sent) throw new Refusal("missing", `There is no run ${shownKey(run, event)}`);
+  return sent;
+}
+
+function start(handling: Handling, event: Event, launch: () => Promise<Launch>): Promise<Firing> {
   const { needs, trigger, subject, key } = handling;
   const isOwed = handling.wasKept || handling.keepsFailures;
   return fire(needs, {
     trigger,
     subject,
     key,
-    launch: () => launchFor(needs, trigger, event),
+    launch,
     limits: handling.limits,
     change: (row, firing, batch) =>
       handling.change(row, batch, firing, isOwed && firing.outcome !== "started" ? event : undefined),

@@ -10,21 +10,20 @@ const loop = (name, ...loopOver) => task(name, "DO_WHILE", {}, { loopCondition: 
 const call = (name, subWorkflowParam) => task(name, "SUB_WORKFLOW", {}, { subWorkflowParam });
 const inTask = (one) => ({ workflow: [workflow("w", [one])] });
 const inWorkflow = (rest) => ({ workflow: [workflow("w", undefined, rest)] });
-const KAFKA = task("t", "KAFKA_PUBLISH", { kafka_request: {} });
+const LLM = task("t", "LLM_TEXT_COMPLETE");
 
 test.each([
-  ["KAFKA_PUBLISH", inTask(loop("l", choice("c", "1", {}, { 1: [KAFKA] })))],
-  ["JDBC", inTask(call("c", { workflowDefinition: workflow("inner", [task("t", "JDBC")]) }))],
-  ["JDBC", inTask(task("t", "FORK_JOIN_DYNAMIC", { forkTaskInputs: [], forkTaskType: "JDBC" }))],
+  ["LLM_TEXT_COMPLETE", inTask(loop("l", choice("c", "1", {}, { 1: [LLM] })))],
+  ["MCP", inTask(call("c", { workflowDefinition: workflow("inner", [task("t", "MCP")]) }))],
+  ["MCP", inTask(task("t", "FORK_JOIN_DYNAMIC", { forkTaskInputs: [], forkTaskType: "MCP" }))],
   ["python", inTask(inline("t", "1", { evaluatorType: "python" }))],
   ["python", { handler: [handler("h", "conductor:w:e", "w", { evaluatorType: "python", condition: "True" })] }],
   ["java", inTask(inline("t", "Java.type('java.util.UUID').randomUUID()"))],
   ["java", inTask(choice("t", "$.a.equals('b') ? 1 : 2", {}, { 1: [] }))],
-  ["sqs", inTask(task("t", "EVENT", {}, { sink: "sqs:orders" }))],
-  ["kafka", { handler: [handler("h", "kafka:orders", "w")] }],
+  ["azure", inTask(task("t", "EVENT", {}, { sink: "azure:orders" }))],
+  ["nats_stream", { handler: [handler("h", "nats_stream:orders", "w")] }],
   ["start_agent", { handler: [handler("h", "conductor:w:e", "w", { actions: [{ action: "start_agent" }] })] }],
   ["environment", inTask(loop("l", task("t", "SIMPLE", { at: "x ${DB_HOST}" })))],
-  ["listener", inWorkflow({ workflowStatusListenerEnabled: true })],
   ["runtimeMetadata", { task: [{ name: "t", runtimeMetadata: ["TOKEN"] }] }],
 ])("%s is refused by name, and let in by it", (feature, inventory) => {
   expect(assessed(inventory)[0].findings).toMatchObject([{ level: "unsupported", feature }]);
@@ -32,6 +31,13 @@ test.each([
 });
 
 test.each([
+  ["--conductor-modules KAFKA_PUBLISH", inTask(task("t", "KAFKA_PUBLISH", { kafka_request: {} }))],
+  ["--conductor-modules JDBC", inTask(task("t", "JDBC"))],
+  ["conductor_sqs", inTask(task("t", "EVENT", {}, { sink: "sqs:orders" }))],
+  ["conductor_kafka", { handler: [handler("h", "kafka:orders", "w")] }],
+  ["conductor_nats", { handler: [handler("h", "jsm:orders:group", "w")] }],
+  ["conductor_amqp", { handler: [handler("h", "amqp_exchange:orders?routingKey=new", "w")] }],
+  ["conductor_workflow_listener", inWorkflow({ workflowStatusListenerEnabled: true })],
   ["rateLimitConfig", inWorkflow({ rateLimitConfig: { concurrentExecLimit: 1 } })],
   ["inputSchema", inWorkflow({ inputSchema: { data: { type: "object" } } })],
   ["failureWorkflow", inWorkflow({ failureWorkflow: "${workflow.input.undo}" })],
@@ -78,7 +84,7 @@ test("a refusal reaches all that would fail for it, and older versions warn that
     task: [{ name: "secretive", runtimeMetadata: ["TOKEN"] }],
     workflow: [
       workflow("a_grandparent", undefined, { failureWorkflow: "parent" }),
-      workflow("child", [KAFKA], { version: 2 }),
+      workflow("child", [LLM], { version: 2 }),
       workflow("child"),
       workflow("parent", [call("c", { name: "child" })]),
       workflow("pinned", [call("c", { name: "child", version: 1 })]),
@@ -91,7 +97,7 @@ test("a refusal reaches all that would fail for it, and older versions warn that
     ["workflow child version 1", "differs"],
     ["workflow pinned version 1", "same"],
   ]);
-  expect(Object.values(verdicts(inventory, ["KAFKA_PUBLISH", "runtimeMetadata"]))).not.toContain("unsupported");
+  expect(Object.values(verdicts(inventory, ["LLM_TEXT_COMPLETE", "runtimeMetadata"]))).not.toContain("unsupported");
 });
 
 test("an entry that is no definition is refused, and stops no other", () => {

@@ -69,7 +69,7 @@ const ORDER = [
   task("tell", "EVENT", { joined: "${join.output}" }, { sink: "conductor:told" }),
 ];
 const WORKFLOWS = [
-  workflow("audit", [task("publish", "KAFKA_PUBLISH", { kafka_request: {} })]),
+  workflow("audit", [task("summarize", "SUMMARIZE")]),
   workflow("greeting", [task("noop", "NOOP")], { inputTemplate: { who: "world" } }),
   workflow("order", [task("charge")], { failureWorkflow: "wrapping" }),
   workflow("order", ORDER, { version: 2 }),

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { build } from "../../../scripts/build.js";
+import { scriptExecutors } from "../../../src/conductor/executors/scripts.ts";
 import { readRecording } from "../../../src/conductor/import/replay/recording.ts";
 import { replay } from "../../../src/conductor/import/replay/replay.ts";
-import { conductorExecutors } from "../../../src/conductor/install.ts";
 import { DEFAULT_LIMITS as limits } from "../../../src/expressions/limits.ts";
 import { choice, fork, inline, task, workflow } from "./definitions.ts";
 
 await build();
-const executors = new Map(Object.entries(conductorExecutors(limits)).filter(([name]) => !name.endsWith("http")));
+const executors = new Map(Object.entries(scriptExecutors(limits)));
 afterAll(() => Promise.all([...executors.values()].map((executor) => executor.close())));
 
 const START_MS = Date.UTC(2030, 0);
@@ -95,6 +95,19 @@ test("a script's other result is told once, and one that reads the clock is not 
   expect(await differences(playScript("new Date(0).getTime()"))).toHaveLength(1);
   expect(await playScript("new Date().getTime()")).toEqual(SAME);
   expect(await differences(playScript("Date.now() + missing()"))).toMatchObject([{ task: "s", what: "output" }]);
+});
+
+test("an event for a broker ends as it was recorded, and is not sent", async () => {
+  const tasks = [
+    task("e", "EVENT", {}, { sink: "kafka:orders" }),
+    task("a", "SIMPLE", { to: "${e.output.event_produced}" }),
+  ];
+  const [inputData, outputData] = [{ sink: "kafka:orders", asyncComplete: false }, { event_produced: "kafka:orders" }];
+  const rows = [
+    row("e", 0, { taskType: "EVENT", inputData, outputData }),
+    row("a", 1, { inputData: { to: "kafka:orders" } }),
+  ];
+  expect(await play(tasks, rows)).toEqual(SAME);
 });
 
 test("subWorkflowId may be another run's id, and nothing else", async () => {

@@ -1,7 +1,13 @@
 import type { Attempt } from "../../../engine/run.ts";
+import { secretFor } from "../../events/places.ts";
 import type { Rows } from "../../rows/rows.ts";
 import { isInstantType } from "../../tasks/names.ts";
 import { isBlamed, type RecordedRow, type Recording, rowName } from "./recording.ts";
+
+/** An event for a broker is not sent again, so it ends as the recording says. */
+function isSent({ taskType, inputData: { sink } }: RecordedRow): boolean {
+  return taskType === "EVENT" && typeof sink === "string" && secretFor(sink) !== undefined;
+}
 
 /** A recording's rows, and when each takes its turn to end in the replay. No two turns share a moment. */
 export class Timeline {
@@ -14,7 +20,7 @@ export class Timeline {
     this.byName = new Map(run.tasks.map((row) => [rowName(row), row]));
     // A row that the run's end canceled has no turn: the replay has to cancel it too.
     const ended = run.tasks
-      .filter((row) => row.endTime > 0 && (!isInstantType(row.taskType) || row.inputData.asyncComplete))
+      .filter((row) => row.endTime > 0 && (!isInstantType(row.taskType) || row.inputData.asyncComplete || isSent(row)))
       .filter((row) => row.status !== "CANCELED" || row.executed || isBlamed(run, row));
     // Results that came in while Conductor was ending the run are part of its output.
     const actedAtMs = (row: RecordedRow): number => (isBlamed(run, row) ? run.endTime : row.endTime);

@@ -1,7 +1,7 @@
 import type { ConfirmChannel } from "amqplib";
 import pLimit from "p-limit";
 import { unlessAborted } from "../../abortable.ts";
-import { MessageRefused, NotSent, type Outgoing, type Publisher } from "../broker.ts";
+import { MessageRefused, NoneBound, NotSent, type Outgoing, type Publisher } from "../broker.ts";
 import type { Connection } from "./connection.ts";
 import { publishOptions } from "./messages.ts";
 import { type Route, readTopic } from "./topic.ts";
@@ -62,7 +62,8 @@ export class AmqpPublisher implements Publisher {
 async function send(channel: ConfirmChannel, message: Outgoing): Promise<void> {
   let refusal: string | undefined;
   let route: Route;
-  const onReturn = (): unknown => (refusal = unroutable(route));
+  let isUnbound = false;
+  const onReturn = (): unknown => ([refusal, isUnbound] = [unroutable(route), route.exchange !== ""]);
   const onNack = (): unknown => (refusal = "The broker refused the message, as it does when a queue is full");
   const onError = (error: Error): unknown => (refusal = `The broker refused the message: ${error.message}`);
   channel.on("return", onReturn).on("nack", onNack).on("error", onError);
@@ -76,7 +77,7 @@ async function send(channel: ConfirmChannel, message: Outgoing): Promise<void> {
     }
   });
   channel.off("return", onReturn).off("nack", onNack).off("error", onError);
-  if (refusal) throw new MessageRefused(refusal);
+  if (refusal) throw isUnbound ? new NoneBound(refusal) : new MessageRefused(refusal);
   if (failure) throw failure;
 }
 

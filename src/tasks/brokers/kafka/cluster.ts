@@ -8,7 +8,7 @@ import { logIn, MECHANISMS } from "./login.ts";
 
 const RETRY_MS = 5000;
 const RETRY_PAUSE_MS = 200;
-const EARLIEST = -2n;
+const [EARLIEST, LATEST] = [-2n, -1n];
 /** It is written as the library's oldest version is, which would need Kafka 3.5. */
 const listOffsetsV7 = { ...listOffsetsV8, api: { key: listOffsetsV8.api.key, version: 7 } };
 /** So a partition that is added is found this soon. */
@@ -98,8 +98,19 @@ export class Cluster {
     return { host, port };
   }
 
-  async oldestOffset(topic: Topic, partition: number): Promise<bigint> {
-    const partitions = [{ partitionIndex: partition, currentLeaderEpoch: -1, timestamp: EARLIEST }];
+  oldestOffset(topic: Topic, partition: number): Promise<bigint> {
+    return this.offsetAt(topic, partition, EARLIEST);
+  }
+
+  /** The end is asked for first, so that a record which comes between the two answers is not passed over. */
+  async offsetSince(topic: Topic, partition: number, sinceMs: number): Promise<bigint> {
+    const end = await this.offsetAt(topic, partition, LATEST);
+    const found = await this.offsetAt(topic, partition, BigInt(sinceMs));
+    return found < 0n ? end : found;
+  }
+
+  private async offsetAt(topic: Topic, partition: number, timestamp: bigint): Promise<bigint> {
+    const partitions = [{ partitionIndex: partition, currentLeaderEpoch: -1, timestamp }];
     const leader = await this.connection(leaderOf(topic, partition));
     const { topics } = await leader.ask(listOffsetsV7, -1, 0, [{ name: topic.name, partitions }]);
     return topics[0]?.partitions[0]?.offset ?? 0n;

@@ -30,8 +30,13 @@ export class KafkaConsumer implements Consumer {
   private refreshAtMs = 0;
   private failure?: unknown;
 
-  static async open(cluster: Cluster, topic: string, group: string): Promise<KafkaConsumer> {
-    const consumer = new KafkaConsumer(cluster, await cluster.patiently(() => cluster.topic(topic, false)), group);
+  static async open(cluster: Cluster, topic: string, group: string, sinceMs?: number): Promise<KafkaConsumer> {
+    const consumer = new KafkaConsumer(
+      cluster,
+      await cluster.patiently(() => cluster.topic(topic, false)),
+      group,
+      sinceMs,
+    );
     try {
       await cluster.patiently(() => consumer.refresh());
       return consumer;
@@ -45,6 +50,7 @@ export class KafkaConsumer implements Consumer {
     private readonly cluster: Cluster,
     private topic: Topic,
     group: string,
+    private readonly sinceMs: number | undefined,
   ) {
     this.offsets = new Offsets(cluster, group, topic);
     // The next renewal makes up for one that fails.
@@ -93,7 +99,10 @@ export class KafkaConsumer implements Consumer {
     const topic = await this.cluster.topic(this.topic.name, false);
     if (topic.id !== this.topic.id) throw new Error(`Kafka's topic "${topic.name}" was deleted and made again`);
     const added = [...topic.leaders.keys()].filter((partition) => !this.positions.has(partition));
-    for (const [partition, offset] of added.length > 0 ? await this.offsets.load(added) : [])
+    const { cluster, sinceMs } = this;
+    const first = async (partition: number): Promise<bigint> =>
+      sinceMs === undefined ? 0n : cluster.offsetSince(topic, partition, sinceMs);
+    for (const [partition, offset] of added.length > 0 ? await this.offsets.load(added, first) : [])
       if (!this.positions.has(partition)) this.positions.set(partition, offset);
     [this.topic, this.refreshAtMs] = [topic, Date.now() + METADATA_MS];
   }
@@ -157,6 +166,7 @@ export class KafkaConsumer implements Consumer {
           position = offset + 1n;
           // A leader that lacked the end of the log gives its offsets to new records, but in a new epoch.
           const message = identified(messageOf(record), `${this.topic.id}:${partition}:${offset}:${leaderEpoch}`);
+          message.position = `${partition}-${offset}`;
           this.places.set(message, [partition, position]);
           yield message;
         }

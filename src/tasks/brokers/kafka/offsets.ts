@@ -20,15 +20,19 @@ export class Offsets {
     private readonly topic: Pick<Topic, "name" | "id">,
   ) {}
 
-  /** Where to begin in each of these partitions. Before its oldest record counts as at it. */
-  async load(partitionIndexes: number[]): Promise<[number, bigint][]> {
+  /** Where to begin in each of these partitions. Before its oldest record counts as at it. `first` is for a new one. */
+  async load(partitionIndexes: number[], first: (partition: number) => Promise<bigint>): Promise<[number, bigint][]> {
     const request = [{ groupId: this.group, memberEpoch: -1, topics: [{ name: this.topic.name, partitionIndexes }] }];
     const { groups } = await this.withCoordinator((coordinator) => coordinator.ask(offsetFetchV8, request, false));
-    const found = (groups[0]?.topics[0]?.partitions ?? []).map((each): [number, bigint] => {
+    const finding = (groups[0]?.topics[0]?.partitions ?? []).map(async (each): Promise<[number, bigint]> => {
       // Offsets go by the topic's name, so a late commit can outlive the topic that it was meant for.
       const isStale = each.metadata?.startsWith(NOTE) && each.metadata !== NOTE + this.topic.id;
-      return [each.partitionIndex, isStale || each.committedOffset < 0n ? 0n : each.committedOffset];
+      return [
+        each.partitionIndex,
+        isStale || each.committedOffset < 0n ? await first(each.partitionIndex) : each.committedOffset,
+      ];
     });
+    const found = await Promise.all(finding);
     // Kafka refuses this while the group has members, whose messages must not be taken too.
     await this.commit(found);
     return found;

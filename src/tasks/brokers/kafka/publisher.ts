@@ -35,7 +35,7 @@ export class KafkaPublisher implements Publisher {
   async publish(message: Outgoing, signal: AbortSignal): Promise<void> {
     const { topic, body: value } = message;
     if (!topic) throw new MessageRefused('A message for Kafka needs a "topic"');
-    const key = message.key === undefined ? undefined : Buffer.from(message.key);
+    const key = message.key === undefined ? message.keyBytes : Buffer.from(message.key);
     const found = this.cluster.patiently(() => this.place(topic, key)).catch(refusedOr(notSent));
     const { leader, partition } = await unlessAborted(found, signal);
     const named = Object.entries({ ...message.headers, [ID_HEADER]: message.id });

@@ -12,16 +12,12 @@ import { nanos } from "@nats-io/transport-node";
 /** What a dead reader had not acknowledged comes again after this long. A live one says that it is still at work. */
 export const ACK_WAIT_MS = 5000;
 
-const SETTINGS = { ack_wait: nanos(ACK_WAIT_MS), max_deliver: -1 };
+export const SETTINGS = { ack_wait: nanos(ACK_WAIT_MS), max_deliver: -1 };
 
 /** Finds or makes the durable consumer in which NATS remembers what a group has acknowledged of a subject. */
 export async function durableFor(manager: JetStreamManager, subject: string, group: string): Promise<ConsumerInfo> {
   const stream = await streamOf(manager, subject);
-  const find = (name: string): Promise<ConsumerInfo | undefined> =>
-    manager.consumers.info(stream, name).catch((error) => {
-      if (error instanceof JetStreamApiError && error.code === JetStreamApiCodes.ConsumerNotFound) return undefined;
-      throw error;
-    });
+  const find = (name: string): Promise<ConsumerInfo | undefined> => findConsumer(manager, stream, name);
   // It has the group's name, unless NATS does not allow that, or the group has one for another subject.
   const hash = createHash("sha256").update(`${subject} ${group}`).digest();
   const longName = `${group.replace(/[^\w-]/g, "_").slice(0, 100)}-${hash.toString("hex", 0, 6)}`;
@@ -37,6 +33,17 @@ export async function durableFor(manager: JetStreamManager, subject: string, gro
     deliver_policy: DeliverPolicy.All,
     // NATS 2.9 takes a second creation for an update, unless this differs. So two subjects cannot get one name at once.
     max_waiting: 512 + hash.readUInt16BE(),
+  });
+}
+
+export function findConsumer(
+  manager: JetStreamManager,
+  stream: string,
+  name: string,
+): Promise<ConsumerInfo | undefined> {
+  return manager.consumers.info(stream, name).catch((error) => {
+    if (error instanceof JetStreamApiError && error.code === JetStreamApiCodes.ConsumerNotFound) return undefined;
+    throw error;
   });
 }
 
