@@ -41,7 +41,9 @@ parser.isInlineTextNode = (part) =>
 export async function parseMime(bytes: Uint8Array): Promise<Email & { misfit?: string }> {
   misfit = undefined;
   try {
-    const mail = await PostalMime.parse(bytes, { maxPartCount: MAX_PARTS });
+    // It would copy a view.
+    const whole = bytes.length === bytes.buffer.byteLength ? (bytes.buffer as ArrayBuffer) : bytes;
+    const mail = await PostalMime.parse(whole, { maxPartCount: MAX_PARTS });
     return { ...mail, text: mail.html && !mail.text?.trim() ? await textOf(mail.html) : mail.text, misfit };
   } catch (error) {
     throw new Error(`The mail cannot be read: ${(error as Error).message}`);

@@ -21,17 +21,22 @@ const pool = new Piscina({
 /** So that a mail's time begins when it has the thread. */
 const inTurn = pLimit(1);
 
-/** Throws a Refusal if the mail is at fault. */
+/** Throws a Refusal if the mail is at fault. `readMail` may leave its bytes empty. */
 export function onThread<Name extends keyof Jobs>(
   name: Name,
   ...given: Parameters<Jobs[Name]>
 ): ReturnType<Jobs[Name]> {
   return inTurn(async () => {
     const signal = AbortSignal.timeout(PARSE_MS);
-    const reply: Reply = await pool.run({ name, given }, { signal }).catch((error: NodeJS.ErrnoException) => {
-      if (!signal.aborted && error.code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
-      return { refusal: `The mail takes too much ${signal.aborted ? "time" : "memory"} to read` };
-    });
+    // A large mail is handed over and not copied. A small buffer may share its memory with others.
+    const transferList =
+      name === "readMail" && given[0].length > Buffer.poolSize ? [given[0].buffer as ArrayBuffer] : [];
+    const reply: Reply = await pool
+      .run({ name, given }, { signal, transferList })
+      .catch((error: NodeJS.ErrnoException) => {
+        if (!signal.aborted && error.code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
+        return { refusal: `The mail takes too much ${signal.aborted ? "time" : "memory"} to read` };
+      });
     if ("refusal" in reply) throw new Refusal("invalid", reply.refusal);
     return reply.result;
   }) as ReturnType<Jobs[Name]>;
