@@ -9,9 +9,12 @@ import { TriggerFull } from "../events/room.ts";
 import type { SourceServer } from "../kind.ts";
 import { subscriptionProblem } from "./subscription.ts";
 
-const MESSAGES_PER_PAGE = 256;
+/** Nothing is started while a page is acknowledged, so a larger one is faster. The client bounds its bytes. */
+const MESSAGES_PER_PAGE = 1024;
 /** Other work has a turn of the event loop after this many. */
 const MESSAGES_AT_ONCE = 64;
+/** A batch locks the ids of all that wait, so those that it has no time for would be locked in vain. */
+const MESSAGES_UNDER_WAY = 256;
 
 /**
  * Resolves once all that the message led to is on disk. It is called for many messages at once, and keeps those of one key
@@ -86,7 +89,9 @@ async function handleAll(
         (error: unknown) => [[message, error]],
       ),
     );
-    if (results.length % MESSAGES_AT_ONCE === 0) await new Promise<void>((resolve) => clock.soon(resolve));
+    if (results.length % MESSAGES_AT_ONCE > 0) continue;
+    await Promise.all(results.slice(0, MESSAGES_AT_ONCE - MESSAGES_UNDER_WAY).slice(-MESSAGES_AT_ONCE));
+    await new Promise<void>((resolve) => clock.soon(resolve));
   }
   return new Map((await Promise.all(results)).flat());
 }
