@@ -28,21 +28,22 @@ export async function fireEvent(
   const needs = all.in(trigger.namespace);
   const { mark, episode, position: value } = arrived;
   const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
+  const termsOf = (row: Trigger): string => stringifyJson([row.enabled, row.rules, keepsEvents(row)]);
   // Where nothing that is stored has a say, events need no turns, and many share a commit.
-  if (!needsTurn(trigger, arrived)) {
-    const termsOf = (row: Trigger): string => stringifyJson([row.enabled, row.rules, keepsEvents(row)]);
+  async function outOfTurn(): Promise<Firing | undefined> {
+    if (needsTurn(trigger, arrived)) return undefined;
     const handling = new Handling(needs, trigger, (row) => {
       if (!row || !takes(row) || termsOf(row) !== termsOf(trigger)) throw new Overtaken();
       return { row: { ...row, ...moved } };
     });
     handling.isOutOfTurn = true;
-    try {
-      return await handle(handling, arrived);
-    } catch (error) {
-      if (!(error instanceof Overtaken)) throw error;
-    }
+    return handle(handling, arrived).catch((error: unknown) =>
+      error instanceof Overtaken ? undefined : Promise.reject(error),
+    );
   }
-  await arrived.place?.waitForTurn();
+  // One that was ahead of its place waits for those with its key, and still shares a commit with other keys.
+  const shared = (await outOfTurn()) ?? (await arrived.place?.waitForTurn().then(outOfTurn));
+  if (shared) return shared;
   const taken = await inTurn(needs, trigger.id, async (seen) => {
     if (!takes(seen)) return undefined;
     const known = mark && (await needs.store.triggers.mark(seen.id, mark[0]));

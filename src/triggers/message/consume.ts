@@ -34,8 +34,9 @@ export async function consume(
   const consumer = await (await entry.load()).consumer(subscription, await server.guard(), signal);
   try {
     server.showProblem(undefined);
-    while (!signal.aborted) {
-      const page = await consumer.next(Math.min(await server.room(signal), MESSAGES_PER_PAGE), signal);
+    // The first message goes alone. It may have to load the flow, and the others would get ahead of it.
+    for (let most = 1; !signal.aborted; most = MESSAGES_PER_PAGE) {
+      const page = await consumer.next(Math.min(await server.room(signal), most), signal);
       await store(page, consumer, handle, signal, server);
     }
   } finally {
