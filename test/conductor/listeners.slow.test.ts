@@ -1,7 +1,10 @@
 // The expected sequences and payloads are those of Conductor 3.32.1.
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { describeBrokers } from "../support/brokers.ts";
 import { tempFolder } from "../support/folder.ts";
+import { consumerOf } from "../tasks/brokers/clients.ts";
+import { freshName } from "../tasks/brokers/places.ts";
 import { openConductor, simple } from "./api.ts";
 import { startMock } from "./http-mock.ts";
 import { node } from "./nodes.ts";
@@ -196,3 +199,48 @@ test("the queue listener feeds event handlers", async () => {
     { of: `${id} FAILED` },
   ]);
 });
+
+test("a definition's sink needs no listener, and one on a broker that is not set up stores nothing", async () => {
+  const api = await openWith({});
+  await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: "kafka:changes" });
+  expect(await api.stored()).toEqual([]);
+  await api.define([simple("heard", { inputParameters: { of: "${workflow.input.of}" } })], { name: "heard" });
+  const start_workflow = { name: "heard", input: { of: "${eventType} ${payload.workflowId}" } };
+  const actions = [{ action: "start_workflow", start_workflow }];
+  await api.call("POST", "/event", { name: "h", event: "conductor:changes", active: true, actions });
+  const id = await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: "conductor:changes" });
+  await api.told();
+  expect((await api.poll("heard")).inputData).toEqual({ of: `started ${id}` });
+});
+
+describeBrokers(["Kafka"], (_, url) =>
+  test("a topic and a sink get Conductor's messages, under the run's key", { timeout: 60_000 }, async () => {
+    const [topic, ends, sink] = [freshName(), freshName(), freshName()];
+    const api = await openWith({ kafka: { defaultTopic: topic, eventTopics: { terminated: ends } } });
+    await api.server.needs.secrets.set("conductor_kafka", `${url}?group=handlers`, "test");
+    const id = await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: `kafka:${sink}`, input: { x: 1 } });
+    await api.call("DELETE", `/workflow/${id}`);
+    await api.told();
+    async function read(topic, count) {
+      const messages = await (await consumerOf({ url, topic, group: freshName() })).take(count);
+      expect(messages.map(({ key }) => key)).toEqual(Array(count).fill(id));
+      return messages.map(({ body }) => JSON.parse(body));
+    }
+    const all = await Promise.all([read(topic, 2), read(ends, 1), read(sink, 3)]);
+    expect(all.map((messages) => messages.map(({ eventType }) => eventType).join(" "))).toEqual([
+      "started finalized",
+      "terminated",
+      "started finalized terminated",
+    ]);
+    expect(all[0][0]).toEqual({
+      workflowName: "w",
+      eventType: "started",
+      payload: {
+        ...{ workflowType: "w", version: 1, workflowId: id, startTime: TIME, updateTime: TIME, status: "RUNNING" },
+        ...{ input: { x: 1 }, output: {}, executionTime: 0, failedReferenceTaskNames: "", priority: 0 },
+        ...{ failedTaskNames: [], taskToDomain: {}, parentWorkflowId: "", classifier: "workflow" },
+        ...{ inputSize: 5, outputSize: 2 },
+      },
+    });
+  }),
+);

@@ -43,7 +43,7 @@ export class WorkflowGraph implements Graph {
   constructor(
     readonly def: WorkflowDef,
     private readonly surroundings: Surroundings,
-    private readonly listeners?: { all(): Subscriber[] },
+    private readonly listeners?: { of(sink: string | undefined): Subscriber[] },
   ) {
     const refsOfType = (type: string): string[] =>
       [...tasksIn(def.tasks)].filter((task) => task.type === type).map((task) => task.taskReferenceName);
@@ -109,7 +109,7 @@ export class WorkflowGraph implements Graph {
   }
 
   publisher(): ((step: AppliedStep) => Publication[]) | undefined {
-    const listeners = this.listeners?.all();
+    const listeners = this.listeners?.of(this.def.workflowStatusListenerSink);
     return listeners?.length
       ? (step) => publicationsOf(step, new Rows(this, step.run), this.def, listeners)
       : undefined;

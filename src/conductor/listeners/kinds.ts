@@ -1,5 +1,6 @@
 import { stringifyJson } from "../../expressions/json.ts";
-import { splitSettings } from "../events/places.ts";
+import { placeOf, secretFor } from "../events/places.ts";
+import { publishEvent } from "../events/publish.ts";
 import type { Change, ListenerKind, Means, Notification } from "./listener.ts";
 import { queueMessage, workflowEventMessage, workflowNotification } from "./payloads.ts";
 import {
@@ -12,7 +13,6 @@ import {
 
 const ANSWER_MS = 30_000;
 const JSON_TYPE = "application/json";
-const KAFKA_URL = "conductor_kafka";
 
 async function post({ url, headers }: HttpSettings, { body }: Notification, means: Means): Promise<void> {
   const { sendHttp } = await import("../../tasks/http/send.ts");
@@ -26,6 +26,13 @@ async function post({ url, headers }: HttpSettings, { body }: Notification, mean
     throw late.aborted ? new Error(`It gave no answer within ${ANSWER_MS / 1000} s`) : error;
   });
   if (status >= 300) throw new Error(`It answered with the status ${status}`);
+}
+
+/** A sink is named as an event handler names it. */
+async function toSink(sink: string, { run, body: payload }: Notification, means: Means): Promise<void> {
+  const { id, secret } = means;
+  if (secretFor(sink)) await publishEvent(await placeOf(sink, secret), { id, key: run, payload }, means);
+  else await means.toHandlers({ event: sink, payload, messageId: id });
 }
 
 /** This publisher alone tells of every workflow's end, whatever its definition says. */
@@ -65,12 +72,9 @@ const KAFKA_PUBLISHER: ListenerKind = {
     const { defaultTopic, eventTopics } = readKafkaSettings(secret);
     return {
       wants: ({ isEnabled }) => isEnabled,
-      async send({ event, run, body }, { id, publishers, secret, guard, signal }) {
-        const url = secret(KAFKA_URL)?.trim();
-        if (!url) throw new Error(`The secret ${KAFKA_URL}, which holds the broker's URL, is not set`);
-        const topic = (event && eventTopics[event]) ?? defaultTopic;
-        const message = { id, topic, key: run, headers: {}, body: Buffer.from(stringifyJson(body)) };
-        await publishers.publish(splitSettings(url).url, message, guard, signal);
+      send(notification, means) {
+        const topic = (notification.event && eventTopics[notification.event]) ?? defaultTopic;
+        return toSink(`kafka:${topic}`, notification, means);
       },
     };
   },
@@ -89,10 +93,24 @@ const QUEUE_PUBLISHER: ListenerKind = {
     ]);
     return {
       wants: ({ event, isEnabled }) => isEnabled && queues.has(event),
-      send: ({ event, body }, { id, toHandlers }) =>
-        toHandlers({ event: `conductor:${queues.get(event)}`, payload: body, messageId: id }),
+      send: (notification, means) => toSink(`conductor:${queues.get(notification.event)}`, notification, means),
     };
   },
 };
 
 export const LISTENER_KINDS = [WORKFLOW_PUBLISHER, TASK_PUBLISHER, KAFKA_PUBLISHER, QUEUE_PUBLISHER];
+
+/** For a definition's `workflowStatusListenerSink`. One on a broker is set up by that broker's secret. */
+export function sinkKind(sink: string): ListenerKind | undefined {
+  const secret = secretFor(sink);
+  if (!secret && !sink.startsWith("conductor:")) return undefined;
+  return {
+    name: secret ?? "conductor",
+    needsNoSecret: !secret,
+    bodyOf: workflowEventMessage,
+    read: () => ({
+      wants: ({ isEnabled }) => isEnabled,
+      send: (notification, means) => toSink(sink, notification, means),
+    }),
+  };
+}

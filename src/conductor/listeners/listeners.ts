@@ -4,7 +4,7 @@ import { digestOf } from "../../runtime/digest.ts";
 import type { Needs } from "../../service/needs.ts";
 import { Publishers } from "../../tasks/brokers/publishers.ts";
 import type { Notice } from "../events/actions.ts";
-import { LISTENER_KINDS } from "./kinds.ts";
+import { LISTENER_KINDS, sinkKind } from "./kinds.ts";
 import type { Listener, ListenerKind, Notification } from "./listener.ts";
 import type { Subscriber } from "./publications.ts";
 
@@ -18,19 +18,21 @@ export class Listeners {
     private readonly toHandlers: (notice: Notice) => Promise<void>,
   ) {}
 
-  all(): (Subscriber & Listener)[] {
+  /** Those of a workflow that has this `workflowStatusListenerSink`, or none. */
+  of(sink: string | undefined): (Subscriber & Listener)[] {
     const { catalog, clock } = this.needs;
     // Only a test has a virtual clock, and it must tell nobody.
-    const kinds = clock.at ? [] : LISTENER_KINDS;
+    if (clock.at) return [];
     if (this.known?.revision !== catalog.revision)
-      this.known = { revision: catalog.revision, all: kinds.flatMap((kind) => this.setUp(kind) ?? []) };
-    return this.known.all;
+      this.known = { revision: catalog.revision, all: LISTENER_KINDS.flatMap((kind) => this.setUp(kind) ?? []) };
+    const kind = sink ? sinkKind(sink) : undefined;
+    return kind ? this.known.all.concat(this.setUp(kind) ?? []) : this.known.all;
   }
 
   /** Drops what nobody subscribes to any more. */
   async send({ receiver, payload }: Publication, delivery: Delivery): Promise<void> {
     const [notification, { limits, secrets }] = [payload as Notification, this.needs];
-    const listener = this.all().find(({ name }) => name === receiver);
+    const listener = this.of(notification.sink).find(({ name }) => name === receiver);
     if (!listener?.wants(notification)) return;
     await listener.send(notification, {
       ...delivery,
@@ -48,7 +50,7 @@ export class Listeners {
 
   private setUp(kind: ListenerKind): (Subscriber & Listener) | undefined {
     try {
-      const secret = this.needs.secrets.get(kind.name);
+      const secret = kind.needsNoSecret ? "" : this.needs.secrets.get(kind.name);
       return secret === undefined ? undefined : { ...kind, ...kind.read(secret) };
     } catch (error) {
       // Until its secret is put right, all that it might want is kept.
