@@ -104,7 +104,7 @@ export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number)
 /** Says which of the secrets that a trigger names the server lacks. */
 export function lackedSecrets(
   { secrets }: Pick<Needs, "secrets">,
-  kind: TriggerKind | undefined,
+  kind: Pick<TriggerKind, "requires"> | undefined,
   settings: object,
 ): string[] {
   const { secret, url = "" } = kind?.requires?.(settings) ?? {};
