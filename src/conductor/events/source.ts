@@ -19,7 +19,7 @@ export async function readEvents(
   server: SourceServer,
 ): Promise<void> {
   async function handle(message: Incoming): Promise<void> {
-    const messageId = message.position ?? message.id ?? randomUUID();
+    const messageId = message.position ?? message.chosenId ?? message.id ?? randomUUID();
     for (const { name: handler, actions } of handlers)
       for (let action = 0; action < actions; action++) {
         const id = message.id && JSON.stringify([message.id, handler, action]);

@@ -40,6 +40,8 @@ export interface Incoming extends Message {
   id?: string;
   /** On Kafka, its partition and offset, as in `0-17`. */
   position?: string;
+  /** The id that its sender chose, which flows see in place of `id`. Other messages may have the same one. */
+  chosenId?: string;
 }
 
 /** The broker or its client would not take this message. The publisher is still good for others. */

@@ -3,17 +3,17 @@ import type { Incoming, Message } from "./broker.ts";
 
 export const ID_HEADER = "baton-id";
 
-/**
- * A message is known by its `position` in the broker. One that Baton published is known by its own id, so that a retry is a
- * repeat. Other programs copy headers to new messages, so the key and the body are part of that id.
- */
+/** A message is known by its `position` in the broker. One that Baton published has its own id, so that a retry is a repeat. */
 export function identified({ key, headers: all, body }: Message, position: string): Incoming {
   const { [ID_HEADER]: own, ...headers } = all;
-  if (!own) return { id: position, key, headers, body };
-  const id = createHash("sha256")
-    .update(JSON.stringify([own, key]))
+  return { id: own ? lastingId(own, { key, body }) : position, key, headers, body };
+}
+
+/** Senders copy or reuse an id, so only a message that also has the same key and body is a repeat. */
+export function lastingId(chosenId: string, { key, body }: Pick<Message, "key" | "body">): string {
+  return createHash("sha256")
+    .update(JSON.stringify([chosenId, key]))
     .update(body)
     .digest("hex")
     .slice(0, 32);
-  return { id, key, headers, body };
 }

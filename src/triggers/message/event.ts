@@ -28,9 +28,9 @@ export async function fireMessage(
   fire: Fire<never>,
   server: Server,
 ): Promise<unknown> {
-  const { id, key, headers } = message;
-  const factsWith = (body: Json): JsonObject => ({ message: { body, key: key ?? null, headers, id: id ?? null } });
-  const about = { id, subject: id?.slice(0, MAX_SHOWN_LENGTH), key, place };
+  const { id, chosenId: shown = id, key, headers } = message;
+  const factsWith = (body: Json): JsonObject => ({ message: { body, key: key ?? null, headers, id: shown ?? null } });
+  const about = { id, subject: shown?.slice(0, MAX_SHOWN_LENGTH), key, place };
   // It must not hold a share of a budget while it waits for an earlier message, which may need that share.
   const inTurn = <T>(work: () => Promise<T>): Promise<T> => place.waitForTurn().then(work);
   const readAndFire = (): Promise<unknown> =>

@@ -101,6 +101,63 @@ describeBrokers(["RabbitMQ"], (_name, url) => {
     expect(bodies(taken)).toEqual(numbers);
   });
 
+  test.each([
+    { autoDelete: true },
+    { autoDelete: true, durable: false, maxLength: 9 },
+    { durable: false },
+    { maxPriority: 3, deadLetterExchange: "amq.direct" },
+    { arguments: { ...QUORUM, "x-single-active-consumer": true } },
+  ])("a queue with %j keeps its backlog between calls and between readers", async (options) => {
+    const queue = await rabbitQueue(url, options);
+    const [publisher, first] = [await publisherTo(queue), await consumerOf(queue)];
+    const waiting = first.take(1);
+    for (const body of ["1", "2", "3"]) await publisher.send(body);
+    await first.acknowledge(await waiting);
+    expect(bodies(await first.take(1))).toEqual(["2"]);
+    await first.close();
+    expect(bodies(await (await consumerOf(queue)).take(2))).toEqual(["2", "3"]);
+  });
+
+  test("a queue does not expire during a pause", async () => {
+    const queue = await rabbitQueue(url, { expires: 2500 });
+    const consumer = await consumerOf(queue);
+    await (await publisherTo(queue)).send("1");
+    // A message that expires into another queue tells when that time is over.
+    const rung = await rabbitQueue(url);
+    const timer = await rabbitQueue(url, {
+      messageTtl: 3000,
+      deadLetterExchange: "",
+      deadLetterRoutingKey: rung.topic,
+    });
+    await (await publisherTo(timer)).send("now");
+    await (await consumerOf(rung)).take(1);
+    expect(bodies(await consumer.take(1))).toEqual(["1"]);
+  });
+
+  test("a stream is refused, since what came between two calls would be missed", async () => {
+    const stream = await rabbitQueue(url, { arguments: { "x-max-length-bytes": 1e6, "x-queue-type": "stream" } });
+    await expect(consumerOf(stream)).rejects.toThrow("is a stream");
+  });
+
+  test("messages that share a message_id are one only if their key and body are the same too", async () => {
+    const queue = await rabbitQueue(url);
+    const publisher = await publisherTo(queue);
+    for (const [body, key] of ["1a", "2a", "1b", "1a"]) await publisher.send(body, { id: "constant", key });
+    const messages = await (await consumerOf(queue)).take(4);
+    const ids = messages.map(({ id }) => id);
+    expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 1, 2, 0]);
+    expect(messages[0].chosenId).toBe("constant");
+  });
+
+  test("a header's 64-bit integer keeps its digits", async () => {
+    const queue = await rabbitQueue(url);
+    const long = (value) => ({ "!": "long", value });
+    const headers = { a: [long(2n ** 62n + 1n)], b: long(2n ** 62n + 2n), c: long(-(2n ** 53n) - 1n), d: long(5n) };
+    for (const _ of [1, 2]) queue.channel.sendToQueue(queue.topic, Buffer.alloc(100_000), { headers });
+    const exact = { a: '["4611686018427387905"]', b: "4611686018427387906", c: "-9007199254740993", d: "5" };
+    expect((await (await consumerOf(queue)).take(2)).map(({ headers }) => headers)).toEqual([exact, exact]);
+  });
+
   test("a quorum queue that is read while it is filled gives each message once, in order", async () => {
     const queue = await rabbitQueue(url, { arguments: QUORUM });
     const [publisher, consumer] = [await publisherTo(queue), await consumerOf(queue)];

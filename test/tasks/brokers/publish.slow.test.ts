@@ -1,14 +1,19 @@
 // The verb, from the command line to each real broker.
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
-import { openTest } from "../../../src/library/index.ts";
+import { ROOT } from "../../../scripts/project.js";
 import { publishExecutor } from "../../../src/tasks/brokers/executor.ts";
 import { describeBrokers } from "../../support/brokers.ts";
-import { baton } from "../../support/cli.ts";
+import { baton, startProcess } from "../../support/cli.ts";
 import { tempFolder } from "../../support/folder.ts";
 import { start } from "../context.ts";
 import { bodies, consumerOf } from "./clients.ts";
 import { PLACES, rabbitQueue, sqsQueue } from "./places.ts";
 import { relayTo } from "./relay.ts";
+
+/** The method basic.ack. */
+const CONFIRMED = "\0\x3c\0\x50";
 
 function openExecutor() {
   const executor = publishExecutor();
@@ -63,7 +68,7 @@ describeBrokers(["RabbitMQ"], (_name, url) => {
   /** The broker gets the message, and its confirmation is dropped. */
   async function unconfirmed() {
     const { topic, channel } = await rabbitQueue(url);
-    const relay = await relayTo(url, (text) => (text.includes("\0\x3c\0\x50") ? "" : text));
+    const relay = await relayTo(url, (text) => (text.includes(CONFIRMED) ? "" : text));
     const started = openExecutor()({ url: relay.url, topic });
     await expect.poll(async () => (await channel.checkQueue(topic)).messageCount).toBe(1);
     return { ...started, relay };
@@ -85,6 +90,21 @@ describeBrokers(["RabbitMQ"], (_name, url) => {
     expect(await outcome).toEqual({ status: "canceled" });
   });
 
+  test("a timeout ends the wait, and the retry has the same id", async () => {
+    const { topic, channel } = await rabbitQueue(url);
+    let confirmations = 0;
+    const relay = await relayTo(url, (text) => (text.includes(CONFIRMED) && ++confirmations === 1 ? "" : text));
+    const flow = `tasks:
+  a:
+    publish: { url: "${relay.url}", topic: ${topic}, body: hi }
+    timeout: 3s
+    retry: { attempts: 2, delay: 1ms }`;
+    const { code, stdout } = await run(flow, {});
+    expect(code, stdout).toBe(0);
+    const [first, second] = [await channel.get(topic), await channel.get(topic)];
+    expect(second.properties.messageId).toBe(first.properties.messageId);
+  });
+
   test("a stale connection fails no task", async () => {
     const [{ topic }, relay, publish] = [await rabbitQueue(url), await relayTo(url), openExecutor()];
     await publish({ url: relay.url, topic }).outcome;
@@ -103,13 +123,15 @@ test.each([
 });
 
 test("openTest sends nothing, and gives a mock the settings", async () => {
-  const engine = await openTest();
-  onTestFinished(() => engine.close());
-  const task = 'publish: { url: "amqp://127.0.0.1:1", topic: t, body: "${{ inputs.x }}" }';
-  await engine.load(tempFolder({ "f.yaml": `inputs: { x: }\ntasks: { a: { ${task} } }` }));
-  expect((await engine.wait((await engine.start("f", { x: 1 })).id)).status).toBe("succeeded");
-  const sent = [];
-  await engine.mock("f", "a", (input) => void sent.push(input));
-  await engine.wait((await engine.start("f", { x: { n: 2 } })).id);
-  expect(sent).toEqual([{ url: "amqp://127.0.0.1:1", topic: "t", body: { n: 2 } }]);
+  const flow =
+    'inputs: { x: }\ntasks: { a: { publish: { url: "amqp://127.0.0.1:1", topic: t, body: "${{ inputs.x }}" } } }';
+  const script = `const engine = await (await import("${pathToFileURL(join(ROOT, "dist/library/index.js"))}")).openTest();
+    await engine.load(".");
+    console.log((await engine.wait((await engine.start("f", { x: 1 })).id)).status);
+    await engine.mock("f", "a", (input) => console.log(JSON.stringify(input)));
+    await engine.wait((await engine.start("f", { x: { n: 2 } })).id);
+    await engine.close();`;
+  const cwd = tempFolder({ "f.yaml": flow, "test.mjs": script });
+  const { stdout, stderr } = await startProcess(process.execPath, ["test.mjs"], { cwd }).ended;
+  expect(stdout + stderr).toBe('succeeded\n{"url":"amqp://127.0.0.1:1","topic":"t","body":{"n":2}}\n');
 });

@@ -30,7 +30,7 @@ export const amqpExchange: Provider = (written, { url }) => {
   async function bind(connection: Connection): Promise<void> {
     await declare(connection);
     await declareQueue(connection, queue, parameters);
-    await connection.succeeds((channel) => channel.bindQueue(queue, exchange, routingKey));
+    await connection.attempt((channel) => channel.bindQueue(queue, exchange, routingKey));
   }
   const topic = `/exchanges/${exchange}/${routingKey}`;
   return placeAt(url, { topic, queue }, connected(url, declare), connected(url, bind));
@@ -82,7 +82,7 @@ function declareQueue(connection: Connection, queue: string, parameters: Paramet
 
 /** To declare what exists would be refused if it has other arguments, as a quorum queue has. */
 async function unlessThere(connection: Connection, check: Call, make: Call): Promise<void> {
-  if (!(await connection.succeeds(check, NOT_FOUND))) await connection.succeeds(make);
+  if (await connection.attempt(check, NOT_FOUND)) await connection.attempt(make);
 }
 
 function connected(url: string, work: (connection: Connection) => Promise<void>): Setup {

@@ -3,13 +3,16 @@ import { type Channel, type ChannelModel, type ConfirmChannel, connect } from "a
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
 import type { Guard } from "../../guard.ts";
 import { type BrokerUrl, type Host, readBrokerUrl, socketOptions } from "../url.ts";
+import { keepLongIntegers } from "./long-integers.ts";
 
 const CONNECT_MS = 10_000;
 const CLOSE_MS = 2000;
 /** Either side gives up after two or three of them. RabbitMQ's own minute would hide a dead broker for too long. */
 const HEARTBEAT_SECONDS = 5;
 
-export const [ACCESS_REFUSED, NOT_FOUND, RESOURCE_LOCKED] = [403, 404, 405];
+export const [ACCESS_REFUSED, NOT_FOUND, RESOURCE_LOCKED, PRECONDITION_FAILED] = [403, 404, 405, 406];
+
+type Refusal = Error & { code: number };
 
 /** A connection, whose calls reject once it has ended. It does not reconnect. */
 export class Connection {
@@ -36,17 +39,17 @@ export class Connection {
     return withoutCrash(await this.model.createConfirmChannel());
   }
 
-  /** The broker closes the channel of a call that it refuses. Gives false if it did so with this code. */
-  async succeeds(call: (channel: Channel) => Promise<unknown>, unlessCode?: number): Promise<boolean> {
+  /** On a channel of its own, since the broker refuses a call by closing that. Gives the refusal if it has one of these codes. */
+  async attempt(call: (channel: Channel) => Promise<unknown>, ...codes: number[]): Promise<Refusal | undefined> {
     const channel = await this.channel();
     try {
       await call(channel);
     } catch (error) {
-      if (unlessCode && codeOf(error) === unlessCode) return false;
+      if (codes.includes((error as Refusal).code)) return error as Refusal;
       throw error;
     }
     await channel.close();
-    return true;
+    return undefined;
   }
 
   /** `first` is closed before the connection, which would otherwise overtake what that channel has yet to send. */
@@ -110,6 +113,7 @@ async function openAt(
     },
     { ...options, noDelay: true, clientProperties: { connection_name: "baton" } },
   );
+  keepLongIntegers(model);
   const connection = new Connection(model, () => socket.abort());
   guard?.checkConnected((model.connection as unknown as { stream: Socket }).stream);
   return connection;
@@ -118,8 +122,4 @@ async function openAt(
 /** A refusal both rejects its call and is emitted, which would end the process if nobody listened. */
 function withoutCrash<Opened extends Channel>(channel: Opened): Opened {
   return channel.on("error", () => {});
-}
-
-export function codeOf(error: unknown): unknown {
-  return (error as { code?: unknown }).code;
 }

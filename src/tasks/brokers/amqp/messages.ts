@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Message, Options } from "amqplib";
 import { type Incoming, KEY_HEADER, type Outgoing } from "../broker.ts";
+import { lastingId } from "../message-id.ts";
 
 /** The properties that are written and read as headers. */
 const PROPERTIES = new Map([
@@ -35,7 +36,9 @@ export function incomingOf({ content, fields, properties }: Message): Incoming {
   );
   // Without an exchange, the routing key is only the queue's name.
   const routingKey = (fields.exchange && fields.routingKey) || undefined;
-  return { id: properties.messageId || undefined, key: key ?? routingKey, headers, body: content };
+  const message = { key: key ?? routingKey, headers, body: content };
+  const chosenId = properties.messageId || undefined;
+  return { ...message, chosenId, id: chosenId && lastingId(chosenId, message) };
 }
 
 function headerText(value: unknown): string {
