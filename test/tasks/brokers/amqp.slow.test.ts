@@ -39,7 +39,7 @@ describeBrokers(["RabbitMQ"], (_name, url) => {
           publisher.send("no", changes).catch((error) => error),
           publisher.send("yes"),
         ]);
-        expect([error.constructor, error.message]).toEqual([MessageRefused, expect.stringContaining(reason)]);
+        expect([error instanceof MessageRefused, error.message]).toEqual([true, expect.stringContaining(reason)]);
       }),
     );
     await Promise.all(Array.from({ length: 200 }, () => publisher.send("yes")));
