@@ -19,19 +19,21 @@ type Arrived = { uid: number; beginning: Buffer; bytes: AsyncIterable<Buffer> };
 type Read = Pick<TriggerEvent, "facts" | "files">;
 type Event = Pick<TriggerEvent, "subject" | "facts" | "files" | "refusal" | "unread">;
 
-/** Gives nothing for a mail that the filter turns away, and reads only the beginning of that. */
+/** Reads only the beginning of a mail that the filter turns away. */
 export async function eventOf(
   mail: Arrived,
   { from, subject: pattern }: Filter,
   server: Server,
   signal: AbortSignal,
-): Promise<Event | undefined> {
+): Promise<Event> {
   const { limits } = server;
   const spool = new Spool();
   let subject = `mail ${mail.uid}`;
   try {
     const head = await onThread("readHead", mail.beginning, { from, subject: pattern });
-    if (!head.passes) return undefined;
+    // It is not meant for this flow, so the record's readers do not get its subject.
+    if (head.mismatch)
+      return { subject: shortened(head.from) || subject, refusal: new Refusal("conflict", head.mismatch) };
     subject = shortened([head.from, head.subject].filter(Boolean).join(": ")) || subject;
   } catch (error) {
     return { subject, ...(await unread(error, mail.bytes, server, signal)) };

@@ -10,8 +10,6 @@ import { readImapUrl } from "./url.ts";
 import type { Email } from "./watch.ts";
 
 const MAX_PATTERN_LENGTH = 1000;
-/** As in `[URGENT]`, which as a regular expression matches any one of those letters. */
-const TAG = /^\^?\[[\p{L} ]{3,}\](?![*+?{])/u;
 
 export const email: TriggerKind<{ email: Email }, Position> = {
   shape: () =>
@@ -27,14 +25,15 @@ export const email: TriggerKind<{ email: Email }, Position> = {
             "The sender's address, its domain or a regular expression, or a list of those.",
             either("text or a list", TEXT, listOf(TEXT, 1)),
           ),
-          subject: about("A regular expression that must occur in the subject, in any letter case.", TEXT),
+          subject: about(
+            "Text, in which * stands for any characters, or a regular expression. It must occur in the subject.",
+            TEXT,
+          ),
         },
       ),
     ),
   read(setting) {
     const [folder, from, subject] = [setting.get("folder"), setting.get("from"), setting.get("subject")];
-    if (subject && TAG.test(subject.text))
-      subject.report("value.invalid", "In a regular expression, write brackets as \\[ and \\].");
     return {
       email: {
         url: readUrl(setting.main("url")),

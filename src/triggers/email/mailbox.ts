@@ -18,7 +18,7 @@ const PASSING = ["UNAVAILABLE", "INUSE", "LIMIT"];
 const [TRIES, RETRY_MS] = [3, 1000];
 
 /** `arrivedAt` is by the mail server's clock, in whole seconds. `size` may be an estimate. */
-export type Listed = { uid: number; arrivedAt: number; size: number };
+export type Listed = { uid: number; arrivedAt: number; size: number; isRead: boolean };
 
 /** A folder numbers its mails upwards. The numbers hold only while `validity` stays the same. */
 export type Numbering = { validity: string; nextUid: number };
@@ -114,14 +114,23 @@ export class Mailbox {
     for (let at = 0; at < uids.length; at += MAILS_PER_PAGE) {
       const page = uids.slice(at, at + MAILS_PER_PAGE);
       const rows = await this.ask(
-        this.client.fetchAll(`${page[0]}:${page.at(-1)}`, { internalDate: true, size: true }, { uid: true }),
+        this.client.fetchAll(
+          `${page[0]}:${page.at(-1)}`,
+          { internalDate: true, size: true, flags: true },
+          { uid: true },
+        ),
       );
-      // The server also sends a row, with neither, when someone marks a mail as read.
+      // The server also sends a row, with no size, when someone marks a mail as read.
       const byUid = new Map(rows.filter(({ size }) => size !== undefined).map((row) => [row.uid, row]));
       for (const uid of page) {
-        const { internalDate = "", size = 0 } = byUid.get(uid) ?? {};
+        const { internalDate = "", size = 0, flags } = byUid.get(uid) ?? {};
         if (byUid.has(uid) || (await this.has(uid)))
-          yield { uid, size, arrivedAt: new Date(internalDate).getTime() || this.clock.now() };
+          yield {
+            uid,
+            size,
+            arrivedAt: new Date(internalDate).getTime() || this.clock.now(),
+            isRead: flags?.has("\\Seen") === true,
+          };
       }
     }
   }

@@ -4,10 +4,12 @@ import type { JsonObject } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
 import { fileNamer } from "./file-names.ts";
-import { type Filter, passes } from "./filter.ts";
+import { type Filter, mismatchOf } from "./filter.ts";
 import { parseMime } from "./mime.ts";
 
 const MATCH_MS = 1000;
+const MAX_HEAD_BYTES = 128 * 1024;
+const [CR, LF] = [13, 10];
 const REPLACEMENT = "\uFFFD";
 
 interface Mail {
@@ -21,19 +23,18 @@ interface Mail {
 export async function readHead(
   beginning: Uint8Array,
   filter: Filter,
-): Promise<{ from: string; subject: string; passes: boolean }> {
-  const bytes = bufferOf(beginning);
-  const mail = await parseMime(bytes.subarray(0, /\n\r?\n/.exec(bytes.toString("latin1"))?.index));
+): Promise<{ from: string; subject: string; mismatch?: string }> {
+  const mail = await parseMime(headOf(withLineFeeds(bufferOf(beginning))));
   const [[from = ""], { subject = "" }] = [addressesIn(mail.from), mail];
   try {
-    return { from, subject, passes: withTimeLimit(MATCH_MS, () => passes(filter, from, subject)) };
+    return { from, subject, mismatch: withTimeLimit(MATCH_MS, () => mismatchOf(filter, from, subject)) };
   } catch (error) {
     throw error instanceof OutOfTime ? new Error('"from" or "subject" takes too long to match this mail') : error;
   }
 }
 
 export async function readMail(bytes: Uint8Array, limits: Limits): Promise<Mail> {
-  const mail = await parseMime(bytes);
+  const mail = await parseMime(withLineFeeds(bufferOf(bytes)));
   const headers = [...groupBy(mail.headers, ({ key }) => key)];
   const fields = {
     id: mail.messageId ?? null,
@@ -61,6 +62,18 @@ export async function readMail(bytes: Uint8Array, limits: Limits): Promise<Mail>
   const large = parts.find(({ content }) => content.length > limits.fileBytes);
   if (large) throw new Error(overLimit(`The attachment ${JSON.stringify(large.name)}`, "fileBytes", limits));
   return { fields, parts, damage: damageOf(mail, bufferOf(bytes)) };
+}
+
+function headOf(bytes: Buffer): Buffer {
+  const beginning = bytes.subarray(0, MAX_HEAD_BYTES);
+  return beginning.subarray(0, /\n\r?\n/.exec(beginning.toString("latin1"))?.index);
+}
+
+/** Mends in place a mail whose lines end in CR alone, which the parser would take for one long header. */
+function withLineFeeds(bytes: Buffer): Buffer {
+  if (/\r\r[^\r\n]/.test(headOf(bytes).toString("latin1")))
+    for (let at = bytes.indexOf(CR); at >= 0; at = bytes.indexOf(CR, at + 1)) if (bytes[at + 1] !== LF) bytes[at] = LF;
+  return bytes;
 }
 
 function damageOf(

@@ -6,11 +6,17 @@ import { fillUrl } from "../secret-url.ts";
 import { eventOf } from "./event.ts";
 import type { Filter } from "./filter.ts";
 import { describeImapError, Expunged, type Listed, Mailbox, Withheld } from "./mailbox.ts";
-import { after, fingerprintOf, firstPast, isRenumbered, type Position, sortFound, startOver } from "./position.ts";
+import {
+  after,
+  fingerprintOf,
+  firstPast,
+  isRenumbered,
+  type Position,
+  passedOver,
+  sortFound,
+  startOver,
+} from "./position.ts";
 import { readImapUrl } from "./url.ts";
-
-/** How long after a URL has changed its source starts again, at the latest. */
-const RESTART_MS = 2000;
 
 export type Email = Filter & {
   url: string;
@@ -31,7 +37,7 @@ export async function watch(
   const folder = email.folder ?? (url.path || "INBOX");
   // Not the host, which has many names. Another server's folder has another validity.
   const account = digestOf([url.user.toLowerCase(), email.folder ? "" : url.path]);
-  const first = firstPast(Math.max(email.savedAt ?? 0, from ? clock.now() - RESTART_MS : 0));
+  const first = firstPast(Math.max(email.savedAt ?? 0, from ? clock.now() : 0));
   let [position, stored] = [from?.account === account ? from : undefined, from];
 
   async function take(mailbox: Mailbox, before: Position, mail: Listed): Promise<Position> {
@@ -48,7 +54,9 @@ export async function watch(
     }
     const next = after(before, mail, fingerprint, clock.now());
     if (!event) return next;
-    await fire({ ...event, id: digestOf([account, next.validity, mail, fingerprint]), position: next });
+    const id = digestOf([account, next.validity, mail.uid, mail.arrivedAt, fingerprint]);
+    // One that was only passed over need not be remembered for a week.
+    await fire({ ...event, id: event.refusal?.code === "conflict" ? undefined : id, position: next });
     stored = next;
     return next;
   }
@@ -57,10 +65,11 @@ export async function watch(
     const { found } = from;
     let next = from;
     if (found) {
-      const { fresh, last } = await sortFound(mailbox, found);
+      const { fresh, old, last } = await sortFound(mailbox, found);
       if (last && next.recent.length === 0) next = { ...next, recent: [last] };
       for (const mail of fresh) if (mail.uid > next.uid) next = await take(mailbox, next, mail);
       next = { ...next, uid: found.lastUid, found: undefined };
+      if (old > 0) await fire({ ...passedOver(old, found), position: next });
     }
     for await (const mail of mailbox.list(await mailbox.uidsAfter(next.uid))) next = await take(mailbox, next, mail);
     return next;

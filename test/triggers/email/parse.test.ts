@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { build } from "../../../scripts/build.js";
 import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
 import { fileNamer } from "../../../src/triggers/email/file-names.ts";
-import { passes } from "../../../src/triggers/email/filter.ts";
+import { mismatchOf, senderPattern, subjectPattern } from "../../../src/triggers/email/filter.ts";
 import { onThread } from "../../../src/triggers/email/thread.ts";
 import { readImapUrl } from "../../../src/triggers/email/url.ts";
-import { about, attachment, mail, multipart } from "./mails.ts";
+import { about, attachment, mail, multipart, withFile } from "./mails.ts";
 
 // The thread loads the built code.
 await build();
@@ -137,15 +137,56 @@ test.each([
   ["(ann|bob)@example\\.com", ["bob@example.com"], ["jimbob@example.com", "bob@example.com.test"]],
   [".*@example.com", ["bob@example.com"], ["bob@example.com.test"]],
   ["@example\\.com$", ["bob@example.com"], ["bob@example.com.test"]],
+  ["(?i)^ops@", ["OPS@example.com"], ["devops@example.com"]],
   ["^billing", ["billing-eu@example.com"], ["bob@billing.test"]],
 ])("from: %s", (pattern, admitted, refused) => {
-  expect([...admitted, ...refused].filter((address) => passes({ from: [pattern] }, address, ""))).toEqual(admitted);
+  expect([...admitted, ...refused].filter((address) => !mismatchOf({ from: [pattern] }, address, ""))).toEqual(
+    admitted,
+  );
+});
+
+test.each([
+  ["invoice", ["Your INVOICE 7"], ["Order 7"]],
+  ["*invoice*", ["Your invoice 7", "Invoice"], ["Invoicing"]],
+  ["Invoice * paid", ["Invoice 7 paid"], ["Invoice 7 due"]],
+  ["INV-*", ["INV-7"], ["Invitation"]],
+  ["Report (daily)", ["Report (daily) 7"], ["Report (weekly)"]],
+  ["Pay $5?", ["Pay $5?"], ["Pay 5"]],
+  ["(?i)^invoice \\d+$", ["Invoice 7"], ["Re: Invoice 7"]],
+  ["invoice.*(paid|due)", ["Invoice 7 due"], ["Invoice 7"]],
+  ["^\\p{L}+$", ["Rätsel"], ["Rätsel 1"]],
+])("subject: %s", (subject, admitted, refused) => {
+  expect([...admitted, ...refused].filter((each) => !mismatchOf({ subject }, "", each))).toEqual(admitted);
+});
+
+test.each([
+  [senderPattern, "ann@example.com, bob@example.com", "as a list"],
+  [senderPattern, "Ann Smith", "only the address"],
+  [senderPattern, "\\Qann@example.com\\E", "have no \\Q"],
+  [subjectPattern, "/invoice/i", "no slashes"],
+])("a filter that could match nothing is refused (%#)", (compile, written, message) => {
+  expect(() => compile(written)).toThrow(message);
+});
+
+test("lines may end in CR alone, also below a header that a server has added", async () => {
+  const sent = withFile("Old Mac", "a.txt", "whole").toString().replaceAll("\r\n", "\r");
+  const bytes = Buffer.from(`Received: by mail.test\r\n${sent}\r\n`);
+  expect(await onThread("readHead", bytes, { from: ["ann@example.com"] })).toEqual({
+    from: "ann@example.com",
+    subject: "Old Mac",
+  });
+  const parsed = await read(bytes);
+  expect([parsed.fields.text.trim(), filesOf(parsed), parsed.damage]).toEqual([
+    "Hello",
+    [["a.txt", "whole"]],
+    undefined,
+  ]);
 });
 
 test("a display name does not pass for an address, and a subject is matched decoded", async () => {
   const filter = { from: ["ann@example.com"], subject: "^rätsel" };
   const isPassed = async (from) =>
-    (await onThread("readHead", about("=?UTF-8?Q?R=C3=84TSEL?= 1", from), filter)).passes;
+    !(await onThread("readHead", about("=?UTF-8?Q?R=C3=84TSEL?= 1", from), filter)).mismatch;
   const senders = [
     "Ann <ann@example.com>",
     '"ann@example.com" <eve@other.test>',

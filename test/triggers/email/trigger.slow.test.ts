@@ -49,10 +49,11 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     const first = await open({ db });
     await first.apply("f", flowOn(url));
     await first.apply("g", flowOn({ url, from: "ann@example.com", subject: "^SAME" }));
-    await add(about("at once"));
-    await poll(first.entries).toEqual(["started at once"]);
+    await poll(first.entries).toEqual(["skipped 1 mail"]);
+    await poll(() => first.entries("g")).toEqual(["skipped 1 mail"]);
     await add(about("moved in"), { at: LONG_AGO, flags: ["\\Seen"] });
-    await poll(first.entries).toEqual(["started at once", "started moved in"]);
+    await poll(first.entries).toEqual(["skipped 1 mail", "started moved in"]);
+    await poll(() => first.entries("g")).toHaveLength(2);
     await first.close();
 
     for (const bytes of [about("deleted"), about("same"), about("same"), about("same", "eve@other.test")])
@@ -62,10 +63,25 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     const rig = await open({ db });
     await rig.apply("f", flowOn({ url, folder: "inbox", from: "@example.com" }));
     await add(about("same at last"));
-    const same = ["started same", "started same", "started same at last"];
-    await poll(() => rig.entries("g")).toEqual(same);
-    await poll(rig.entries).toEqual(["started at once", "started moved in", ...same]);
+    const same = ["started same", "started same", "skipped eve@other.test", "started same at last"];
+    await poll(() => rig.entries("g")).toEqual(["skipped 1 mail", "skipped ann@example.com", ...same]);
+    await poll(rig.entries).toEqual(["skipped 1 mail", "started moved in", ...same]);
+    expect((await rig.record("g/t")).flatMap(({ reason }) => reason ?? [])).toEqual([
+      "Older than the trigger. To fire a mail, move it out of the folder and back in",
+      'The subject does not match "subject": ^SAME',
+      'The sender does not match "from": ann@example.com',
+    ]);
     expect(await client.search({ seen: true })).toHaveLength(1);
+  });
+
+  test("mail that comes before the first login fires though the mail server's clock is slow", async () => {
+    const [{ url, add }, rig] = [await newAccount(serverUrl), await open()];
+    const at = new Date(Date.now() - 60_000);
+    await add(about("old"), { at: LONG_AGO });
+    await add(about("read"), { at, flags: ["\\Seen"] });
+    await add(about("new"), { at });
+    await rig.apply("f", flowOn(url));
+    await poll(rig.entries).toEqual(["started new", "skipped 2 mails"]);
   });
 
   test("a problem shows without the password, and clears, and what came meanwhile fires", async () => {
@@ -96,10 +112,11 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     await client.mailboxCreate(folder);
     await add(about("old"), { folder, at: LONG_AGO });
     await rig.apply("f", flowOn({ url, folder }));
+    await poll(rig.entries).toEqual(["skipped 1 mail"]);
     const subjects = Array.from({ length: 60 }, (_, n) => `mail ${n}`);
     const at = new Date();
     for (const subject of subjects) await add(about(subject), { folder, at });
-    await poll(rig.entries).toHaveLength(60);
+    await poll(rig.entries).toHaveLength(61);
 
     await client.mailboxCreate("Restored");
     const restore = (subject, when) =>
@@ -110,7 +127,11 @@ describeBrokers(["IMAP"], (_name, serverUrl) => {
     await client.mailboxDelete(folder);
     await client.mailboxRename("Restored", folder);
     await rig.apply("f", flowOn({ url, folder, subject: "." }));
-    await poll(rig.entries).toEqual([...subjects, "new"].map((subject) => `started ${subject}`));
+    await poll(rig.entries).toEqual([
+      "skipped 1 mail",
+      ...[...subjects, "new"].map((subject) => `started ${subject}`),
+      "skipped 61 mails",
+    ]);
     rig.errors.length = 0;
   });
 
