@@ -45,6 +45,7 @@ async function play({ name, broker, place, cluster }, messages, seed) {
       traffic.allow(faults[index + 1]?.afterStarts ?? messages);
       await traffic.confirming(before + UNDER_WAY);
       if (!cluster.servers[reader]) return false;
+      console.error(`${name}: the ${target} fails after ${traffic.started} runs`);
       await (target === "broker" ? broker.crash() : cluster.crashServer(reader));
       return ++done[target];
     });
