@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { offerFile } from "../../src/triggers/agent-files.ts";
@@ -51,6 +51,14 @@ test("a set fires once for each delivery, in either order, and the record says w
   await deliver({ "a.trl": "333" }, "a.csv: It waits for a new a.csv");
   await deliver({ "a.csv": "333" }, "a.csv: null");
 
+  // As `cp -p` delivers the same trailer each time.
+  for (const data of ["4444", "55555"]) {
+    writeFiles(folder, { "a.trl": "" });
+    utimesSync(join(folder, "a.trl"), 1, 1);
+    await deliver({ "a.csv": data }, "a.csv: null");
+  }
+  for (const trailer of ["6", "77"]) await deliver({ "a.trl": trailer }, "a.csv: It waits for a new a.csv");
+
   rmSync(join(folder, "a.trl"));
   await rig.apply("f", flow(""));
   await deliver({ "z.csv": "" }, "z.csv: null");
@@ -63,6 +71,6 @@ test("a file that an older agent offers without its companions starts no run", a
   const agent = { id: "old", name: "old", labels: {}, namespaces: ["default"] };
   await offerFile(rig.needs, agent, id, { path: "/in/a.csv", size: 1, modifiedAt: 1 });
   expect(await rig.record("f/t")).toMatchObject([
-    { outcome: "skipped", reason: expect.stringContaining("upgrade it") },
+    { outcome: "skipped", reason: expect.stringContaining("has not looked") },
   ]);
 });

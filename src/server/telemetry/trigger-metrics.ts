@@ -1,11 +1,12 @@
 import { Gauge, type Registry } from "prom-client";
 import type { Needs } from "../../service/needs.ts";
+import { outdatedAgents } from "../../triggers/agent-files.ts";
 import { STORED_KINDS } from "../../triggers/table.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 
 /** For each trigger that watches something or receives requests, in one namespace if that is given. */
 export async function addTriggerMetrics(
-  { server }: Needs,
+  { server, catalog }: Needs,
   only: string | undefined,
   registry: Registry,
 ): Promise<void> {
@@ -20,7 +21,8 @@ export async function addTriggerMetrics(
   const kinds = [...STORED_KINDS].flatMap(([name, kind]) => (kind.source || kind.receive ? name : []));
   for (const row of await triggers.list<Trigger>({ kinds })) {
     const labels = { ...(row.namespace && { namespace: row.namespace }), flow: row.owner, trigger: row.name };
-    problems.set(labels, server.scheduler.sources.problemOf(row) === undefined ? 0 : 1);
+    const problem = server.scheduler.sources.problemOf(row) ?? (await outdatedAgents({ ...server, catalog }, row));
+    problems.set(labels, problem === undefined ? 0 : 1);
     missed.set(labels, row.hasMissedEvents ? await triggers.events.countMissed(row.id) : 0);
   }
 }

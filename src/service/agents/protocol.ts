@@ -104,7 +104,10 @@ const FOUND = z.object({
 export const FILE = FOUND.extend({
   trigger: z.string().max(64),
   passedOver: z.string().max(10_000).optional().describe("Why it is only to be recorded"),
-  companions: z.array(FOUND).max(MAX_COMPANIONS).optional(),
+  companions: z
+    .array(FOUND.extend({ changedAt: z.number().optional() }))
+    .max(MAX_COMPANIONS)
+    .optional(),
 });
 
 export const SWEEP_PAGE = 200;

@@ -4,6 +4,7 @@ import { inSlices } from "../../expressions/slices.ts";
 import { type Firing, OUTCOMES } from "../../store/firing.ts";
 import type { KeptEvent } from "../../store/kept-events.ts";
 import { ABSENT } from "../../store/triggers.ts";
+import { outdatedAgents } from "../../triggers/agent-files.ts";
 import type { TriggerKind } from "../../triggers/kind.ts";
 import { describeRules } from "../../triggers/rules.ts";
 import { secretsIn } from "../../triggers/secret-url.ts";
@@ -65,7 +66,7 @@ export async function triggerJson(
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
   const source = kindOf(row)?.describe(settingsOf(row), flow, trigger, needs.namespace) ?? kind;
   const when = [source, ...describeRules(row.rules)].join(", ");
-  let problem = problemOf(needs, row) ?? null;
+  let problem = problemOf(needs, row) ?? (await outdatedAgents(needs, row)) ?? null;
   let next: string[] = [];
   try {
     if (schedule && enabled)

@@ -34,7 +34,9 @@ export interface File {
   /** Why it starts no run. */
   passedOver?: string;
   /** One for each of those endings. */
-  companions?: Pick<File, "path" | "size" | "modifiedAt">[];
+  companions?: Pick<File, "path" | "size" | "modifiedAt" | "changedAt">[];
+  /** A companion's ctime. An empty trailer that is copied anew with its old time differs in nothing else. */
+  changedAt?: number;
 }
 
 type Entry = { name: string; isFile: boolean; isNotText?: boolean };

@@ -43,7 +43,7 @@ async function complete(file: File, endings: string[], names: Map<string, string
 async function firstFile(paths: string[]): Promise<File | undefined> {
   for (const path of paths) {
     const stats = await stat(path).catch(() => undefined);
-    if (stats?.isFile()) return { path, size: stats.size, modifiedAt: stats.mtimeMs };
+    if (stats?.isFile()) return { path, size: stats.size, modifiedAt: stats.mtimeMs, changedAt: stats.ctimeMs };
   }
   return undefined;
 }

@@ -10,8 +10,8 @@ function digest(path: string, version: string): string {
   return createHash("sha256").update(`${path} ${version}`).digest("base64url").slice(0, DIGEST_LENGTH);
 }
 
-function ownVersion({ size, modifiedAt }: File): string {
-  return `${size} ${modifiedAt}`;
+function ownVersion({ size, modifiedAt, changedAt }: File): string {
+  return changedAt === undefined ? `${size} ${modifiedAt}` : `${size} ${modifiedAt} ${changedAt}`;
 }
 
 /** Of a file together with its companions. */
@@ -22,7 +22,7 @@ export function versionOf(file: File): string {
 
 /** Of a file that is passed over. A set's changes with what it waits for, so that the record follows. */
 export function passedOverVersion(file: File, reason: string): string {
-  return reason.startsWith(WAITS_FOR) ? digest(reason, ownVersion(file)) : ownVersion(file);
+  return reason.startsWith(WAITS_FOR) ? digest(reason, versionOf(file)) : ownVersion(file);
 }
 
 /** The file and those of its companions that have not changed since it fired with that version. */
