@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
-import { chmod, lstat, mkdir, mkdtemp, readdir, readlink, realpath, rm, stat, symlink } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { chmod, mkdir, mkdtemp, readdir, readlink, realpath, rm, stat, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { Refusal } from "../runtime/refusal.ts";
 import { CACHE } from "../tasks/files/flow-files.ts";
 import { RunFolders } from "../tasks/run-folders.ts";
 import { takeBack } from "../tasks/users/lending.ts";
@@ -9,8 +11,8 @@ import { takeBack } from "../tasks/users/lending.ts";
 /** Others may pass through to a name that they know, and list nothing. */
 const PASSABLE = 0o711;
 const OWN_ENTRIES = new Set([".gitignore", "agent.json", "work"]);
-/** Every user can reach it, and it outlasts a reboot. */
-const ELSEWHERE = "/var/tmp/baton-work-";
+/** Every user can reach it. Unlike in a temporary folder, only root can make a name here, and nothing purges it. */
+const ELSEWHERE = "/var/lib/baton-work-";
 
 /**
  * For an agent that runs as root: gives a work folder through which other users can reach a run's folder, while that
@@ -18,9 +20,8 @@ const ELSEWHERE = "/var/tmp/baton-work-";
  */
 export async function openWorkFolder(data: string, note: (text: string) => void): Promise<string> {
   const [home, named] = [await realpath(data), join(data, "work")];
-  // A cleaner of temporary folders may have deleted the other place, and anyone may have made it anew.
-  const target = await readlink(named).catch(() => "");
-  if (target.startsWith(ELSEWHERE) && (await lstat(target).catch(() => undefined))?.uid !== 0) await rm(named);
+  // The other place is gone if only the data folder was restored, or is a container's volume.
+  if ((await readlink(named).catch(() => "")).startsWith(ELSEWHERE) && !existsSync(named)) await rm(named);
   await mkdir(named, { recursive: true, mode: 0o700 });
   await chmod(join(data, "agent.json"), 0o600);
   let work = await realpath(named);
@@ -32,7 +33,10 @@ export async function openWorkFolder(data: string, note: (text: string) => void)
   const holdsNothingElse = (await readdir(home)).every((name) => OWN_ENTRIES.has(name));
   if (dirname(work) === home && holdsNothingElse && (await isReachable(dirname(home)))) await chmod(home, PASSABLE);
   if (!(await isReachable(dirname(work)))) {
-    const [old, place] = [work, await mkdtemp(ELSEWHERE)];
+    const old = work;
+    const place = await mkdtemp(ELSEWHERE).catch(({ message }: Error) => {
+      throw new Refusal("invalid", `Other users cannot reach ${old}. Give a --data that they can (${message}).`);
+    });
     // Unlike Node's own copy, it keeps owners.
     await promisify(execFile)("cp", ["-RPp", `${old}/.`, place]);
     await rm(named, { recursive: true });

@@ -103,11 +103,20 @@ tasks:
     const planting = `{ run: echo x >x; ln -s ${closed}/inner link, output_files: x, agent: one, user: nobody }\n  u: `;
     const into = 'input_files: { link/secret: "${{ tasks.t.files.x }}" }';
     failures.push(
+      [`${planting}{ run: cat secret, cwd: link, agent: one }`, "A link leads"],
       [`${planting}{ run: id, agent: one, user: nobody, ${into} }`, "Permission denied"],
       [`${planting}{ run: id, agent: one, ${into} }`, "A link leads"],
       [`${planting}{ copy: { from: { agent: one, path: link/secret }, to: ${folder}/ } }`, "A link leads"],
       [`${planting}{ copy: { from: ${folder}/f.yaml, to: { agent: one, path: link/ } } }`, "A link leads"],
     );
+    const rootsLink = await startFlow(
+      server,
+      `tasks:
+  t: { run: ln -s ${closed}/inner link, agent: one }
+  u: { run: id, agent: one, user: nobody }
+  v: { run: cat secret, cwd: link, agent: one }`,
+    );
+    expect((await rootsLink.ended()).status).toBe("succeeded");
     for (const [task, error] of failures)
       expect((await (await startFlow(server, `tasks:\n  t: ${task}`)).ended()).error, task).toContain(error);
     expect(readFileSync(join(closed, "inner/secret"), "utf8")).toBe("secret");
@@ -130,9 +139,10 @@ edges: [fork -> a, fork -> b, fork -> c]`,
     expect(outputsOf(await run.ended())).toMatchObject({ a: join(data, "work", run.id), b: "barred", c: "daemon" });
   });
 
-  test("a cancel, a restart of the agent and an erase reach another user's command and files", async () => {
+  test("a cancel, a timeout, a restart of the agent and an erase reach another user's command and files", async () => {
     const server = await startServer();
     const agent = await startAllowing(server);
+    expect(agent.work).toMatch(/\/var\/lib\/baton-work-/);
     const flow = `tasks: { t: { run: "trap 'echo told; exit' TERM; echo pid $$; sleep 60 & wait", agent: one, user: nobody } }`;
     const canceled = await startFlow(server, flow);
     const [, first] = await canceled.logged(/pid (\d+)/);
@@ -142,6 +152,11 @@ edges: [fork -> a, fork -> b, fork -> c]`,
       expect.stringContaining("told"),
       false,
     ]);
+
+    const deaf = `{ run: "trap '' TERM; echo pid $$; sleep 60", agent: one, user: nobody, timeout: 2s, grace: 100ms }`;
+    const late = await startFlow(server, `tasks: { t: ${deaf} }`, "late");
+    const [, slow] = await late.logged(/pid (\d+)/);
+    expect([(await late.ended()).attempts[0].cause, await isAlive(Number(slow))]).toEqual(["timeout", false]);
 
     const lost = await startFlow(server, flow);
     const [, second] = await lost.logged(/pid (\d+)/);

@@ -17,7 +17,7 @@ import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import { itemFolder, RunFolders } from "../run-folders.ts";
 import { type Account, accountFor, otherUser, type Users, variablesOf } from "../users/accounts.ts";
-import { withFolder } from "../users/lending.ts";
+import { demandNoUsersLink, withFolder } from "../users/lending.ts";
 import { userFiles } from "../users/user-files.ts";
 import type { UserOrder } from "../users/user-process.ts";
 import { lineEndHint } from "./line-end-hint.ts";
@@ -98,6 +98,7 @@ export function commandExecutor({ workDir, limits, users }: Host): Executor {
           runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } });
         const asUser = other && userFiles(other, signal);
         const runInFolder = async (): Promise<Outcome> => {
+          if (users?.lendsFolders && !other) await demandNoUsersLink(runFolder, resolve(home, cwd));
           if (flowFiles) {
             const { layOutFlowFiles } = await import("../files/flow-files.ts");
             await layOutFlowFiles(flowFiles, resolve(workDir), home, context.files, signal, { asUser });
@@ -109,7 +110,7 @@ export function commandExecutor({ workDir, limits, users }: Host): Executor {
           const { withFiles } = await import("../files/command-files.ts");
           return withFiles(command, { runFolder, home, asUser }, signal, context, runWith);
         };
-        const takesTurns = users?.lendsFolders && (other || passesFiles || flowFiles || item);
+        const takesTurns = users?.lendsFolders && (other || passesFiles || flowFiles || item || cwd !== ".");
         return await (takesTurns ? withFolder(runFolder, other, signal, context, runInFolder) : runInFolder());
       } catch (error) {
         const isStopped = error === signal.reason || (signal.aborted && (error as Error).name === "AbortError");

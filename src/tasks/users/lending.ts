@@ -2,6 +2,7 @@
 // with its own rights only while no other user can change what a path there leads to.
 import { once } from "node:events";
 import { chmod, lchown, lstat, readdir } from "node:fs/promises";
+import { dirname } from "node:path";
 import type { ExecutorContext } from "../executor.ts";
 import type { Account } from "./accounts.ts";
 
@@ -60,6 +61,15 @@ async function close(folder: string, { account, over }: Loan): Promise<void> {
   }
 }
 
+/** Throws if a link that another user has left leads this path out of the run's folder. */
+export async function demandNoUsersLink(runFolder: string, path: string): Promise<void> {
+  const { realPathInside } = await import("../files/input-files.ts");
+  for (let at = path; at.startsWith(`${runFolder}/`); at = dirname(at)) {
+    const stats = await lstat(at).catch(() => undefined);
+    if (stats?.isSymbolicLink() && stats.uid !== 0) await realPathInside(runFolder, at);
+  }
+}
+
 /** Closes a run's folder to other users, also if a crash has left it lent. */
 export async function takeBack(folder: string): Promise<void> {
   const stats = await lstat(folder).catch(unlessGone);
@@ -77,6 +87,8 @@ async function handOver(path: Buffer, account: Account | undefined, device?: num
   const stats = await lstat(path);
   // What is mounted here, or has a second name, may belong to something outside.
   if (stats.dev !== (device ?? stats.dev) || (!stats.isDirectory() && stats.nlink > 1)) return;
+  // A link keeps its owner, which tells who made it.
+  if (stats.isSymbolicLink()) return;
   if (stats.isDirectory()) {
     await lchown(path, 0, -1);
     await chmod(path, device === undefined ? 0o700 : stats.mode & 0o755);
