@@ -32,13 +32,13 @@ export interface Site {
 }
 
 /** Who began an attempt, and what its executor kept. */
-type Handle = { host: string; owner: ProcessIdentity; kept: Json };
+type Handle = { host: string; owner: ProcessIdentity; kept: Json; isFenced?: boolean };
 
 const CUT_SHORT: Record<StopReason, Outcome> = {
   asked: { status: "canceled" },
   timeout: TIMED_OUT,
   closing: lostOutcome("The agent was stopped while this was running", false),
-  "cut off": lostOutcome("The agent could not reach the server, and stopped this before its lock was freed", false),
+  "cut off": lostOutcome("The agent could not reach the server, and stopped this before its lease ended", false),
 };
 
 /** One attempt on an agent, from its claim until the server has its result. */
@@ -103,7 +103,7 @@ export class Job {
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => this.execution.reserve(budgets.outputs, bytes),
         keep: async (kept) => {
-          const handle: Handle = { host: hostname(), owner: await identifySelf(), kept };
+          const handle: Handle = { host: hostname(), owner: await identifySelf(), kept, isFenced };
           // The attempt may have been canceled or given to another agent, and then nothing must begin here.
           const { mayBegin } = await this.tell("POST /v1/agent/begin", { handle });
           if (!mayBegin) this.stop("asked");

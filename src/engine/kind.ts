@@ -184,6 +184,8 @@ export interface Kind {
   resume?(step: StepContext, attempt: Attempt, cue: Cue): void;
   /** Is asked as it is claimed. To refuse, it moves the attempt to another queue and returns false. */
   admits?(step: StepContext, attempt: Attempt, worker: string | undefined): boolean;
+  /** Whether a retry should take its work to another agent, if its own goes silent. */
+  failsOver?(step: StepView, attempt: Attempt): boolean;
   /** Returns false if stopping takes time: the kind then calls `finish` once it has stopped. */
   cancel?(step: StepContext, attempt: Attempt): boolean;
   /** In place of `enter`, for a retry that goes on inside the attempt. Without it, a retry makes a new attempt. */

@@ -14,9 +14,11 @@ export function isUnderLock(step: StepView, attempt: Attempt): boolean {
   return step.head.terms?.isUnderLock || holders.some(({ lock }) => lock?.stage === "held" && lock.slots !== undefined);
 }
 
+export function hasTryLeft(step: StepView, open: Attempt): boolean {
+  return step.nodeOf(open).retryDelayMs?.({ ...open, status: "failed", cause: "lost" }, step, true) !== undefined;
+}
+
 /** Whether its work would begin again, by its own retry or one around it. */
 export function isUnderRetry(step: StepView, attempt: Attempt): boolean {
-  const hasTryLeft = (at: Attempt): boolean =>
-    step.nodeOf(at).retryDelayMs?.({ ...at, status: "failed", cause: "lost" }, step, true) !== undefined;
-  return step.head.terms?.isUnderRetry || andAround(step, attempt).some(hasTryLeft);
+  return step.head.terms?.isUnderRetry || andAround(step, attempt).some((at) => hasTryLeft(step, at));
 }

@@ -1,8 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { startProxy } from "../store/proxy.ts";
 import { baton } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
+import { isAlive } from "../support/processes.ts";
 import { startServer } from "../support/server.ts";
 import { eventually, follow, startAgent, startFlow, until } from "./rig.ts";
 
@@ -141,6 +143,48 @@ test("a group whose agent dies between two commands chooses another in its retry
   ]);
 });
 
+test("a group with a try left moves from an agent that is cut off, which has ended its command by then", async () => {
+  const server = await startServer({ args: ["--agent-lease", "4s"] });
+  const proxy = await startProxy(server.url);
+  const labels = { role: "build" };
+  await startAgent(server, "a", { labels, env: { WHO: "a" }, via: proxy.url });
+  const go = join(tempFolder(), "go");
+  const flow = (more) => `tasks:
+  g:
+    group: { agent: { role: build }, tasks: { t: { run: "echo pid $$; test $WHO = b || { ${until(go)}; }" } } }
+    ${more}`;
+  const moving = await startFlow(server, flow("retry: { attempts: 2, delay: 0s }"), "moving");
+  const staying = await startFlow(server, flow(""), "staying");
+  const pids = await Promise.all([moving, staying].map(async (run) => Number((await run.logged(/pid (\d+)/))[1])));
+  await startAgent(server, "b", { labels, env: { WHO: "b" } });
+  proxy.goDown();
+  const { status, attempts } = await moving.ended();
+  expect([status, ...attempts.map(({ agent }) => agent)]).toEqual(["succeeded", "a", "a", "b", "b"]);
+  expect([(await staying.ended()).status, ...pids.map(isAlive)]).toEqual(["failed", false, true]);
+  writeFileSync(go, "");
+});
+
+test("an older agent is a problem for a trigger with companions, and refuses an item's group", async () => {
+  const server = await startServer();
+  const { token } = (await server.request("POST", "/v1/agents/tokens", { name: "old" })).body;
+  const post = (path, key, body) =>
+    fetch(`${server.url}/v1/agent/${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    }).then((answer) => answer.json());
+  const { key } = await post("enrol", token, { token, host: "h" });
+  await startFlow(
+    server,
+    `triggers: { by: { manual: {} }, t: { file: { path: /in/*.csv, with: [.trl], agent: old } } }
+tasks: { all: { each: { in: [1], tasks: { g: { group: { agent: old, tasks: { t1: { run: id } } } } } } } }`,
+  );
+  const report = { instance: "i", isFirst: true, host: "h", slots: 1, free: { command: 1 }, holding: [] };
+  expect((await post("orders", key, report)).start).toMatchObject([{ executor: "a group inside an each" }]);
+  expect((await server.request("GET", "/v1/triggers/f/t")).body.problem).toContain("Upgrade them: old");
+  expect((await server.request("GET", "/metrics")).text).toMatch(/^baton_trigger_problem\{.*"t".* 1$/m);
+});
+
 test("an agent fires for a file once its companion is there", async () => {
   const [server, folder] = [await startServer(), tempFolder({ "a.csv": "1" })];
   const source = `triggers: { t: { file: { path: "${folder}/*.csv", with: [.trl], stable: 0s, agent: one } } }
@@ -150,6 +194,7 @@ tasks: { t1: { run: [cat, "\${{ trigger.file.with[0].path }}"], agent: one, pars
   await eventually(async () =>
     JSON.stringify((await server.request("GET", "/v1/triggers/f/t")).body).includes("It waits for a.csv.trl"),
   );
+  expect((await server.request("GET", "/v1/triggers/f/t")).body.problem).toBeNull();
   writeFiles(folder, { "a.trl": "whole" });
   const { id } = await eventually(async () => (await server.request("GET", "/v1/runs")).body[0]);
   expect((await follow(server, id).ended()).attempts[0].output).toBe("whole");

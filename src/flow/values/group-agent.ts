@@ -1,6 +1,7 @@
 import type { Evaluate, Kind, StepContext, StepView } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import { type Attempt, newJob, type Token } from "../../engine/run.ts";
+import { hasTryLeft } from "../../engine/takeover.ts";
 import { onChosenAgent, placementOf, type Selector, selects } from "../../tasks/placement.ts";
 import type { Field } from "../read/field.ts";
 
@@ -81,6 +82,10 @@ export function onGroupsAgent(kind: Kind): Kind {
       if (choose(step, command, worker ?? groupsAgent(step, command) ?? madeUpAgent(step, command))) return true;
       moveToGroupsAgent(step, command);
       return false;
+    },
+    failsOver(step, command) {
+      const group = groupAround(step, command.token);
+      return group !== undefined && placementOf(askedQueue(command))?.isForGroup === true && hasTryLeft(step, group);
     },
   };
 }

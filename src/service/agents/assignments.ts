@@ -225,6 +225,7 @@ export class Assignments {
           // An agent that would ignore the files refuses an executor that it does not know.
           if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined))
             task.executor = "a task with files";
+          else if (!report.hasFiles && member(input, "item")) task.executor = "a group inside an each";
           if (!report.users && member(input, "user") !== undefined) task.executor = "a task with a user";
           return { ...task, input, masks: attempt.isSecret ? [EVERYTHING] : masks, secrets: [] };
         },
@@ -259,11 +260,12 @@ function untimed({ holding }: Report, held: Map<string, Holding>): Claim[] {
   });
 }
 
-/** No retry follows a silent agent's task, so only a lock asks for a fence. */
+/** A fence is needed where another may go on without a silent agent: with its lock, or with its group. */
 function termsOf(live: RunSnapshot, attempt: Attempt): { timeoutMs: number | undefined; isFenced: boolean } {
   const turn = live.turn();
   const stopsAt = stopTime(turn, attempt);
-  return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced: isUnderLock(turn, attempt) };
+  const isFenced = isUnderLock(turn, attempt) || turn.nodeOf(attempt).kind.failsOver?.(turn, attempt) === true;
+  return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced };
 }
 
 function taskOf(run: string, { seq, claims, job }: Attempt): Claim & { run: string; executor: string } {

@@ -1,5 +1,6 @@
 import { enrolledAgent } from "../../catalog/agents.ts";
 import { formatDuration } from "../../expressions/duration.ts";
+import { member } from "../../expressions/json.ts";
 import { Background } from "../../runtime/background.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
@@ -60,6 +61,7 @@ export class Leases {
     await this.giveUp(
       held.filter(({ server }) => isSilent(agentOf(server))),
       why,
+      { hasLeaseEnded: true },
     );
     for (const { namespace, queue, selector: name } of queues.map(workIn)) {
       if (typeof name !== "string" || queue !== onChosenAgent(name)) continue;
@@ -93,14 +95,17 @@ export class Leases {
     await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));
   }
 
-  private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
+  private async giveUp(held: ExecutingAttempt[], why: string, { hasLeaseEnded = false } = {}): Promise<void> {
     const endings = held.map(({ run, attempt, server }) =>
       this.needs.server.runs.send(run, (live) => {
-        const { job, worker } = live.run.attempt(attempt) ?? {};
-        const { server: holder, handle } = job ?? {};
-        if (holder !== server) return;
+        const open = live.run.attempt(attempt);
+        const { server: holder, handle } = open?.job ?? {};
+        if (!open || holder !== server) return;
         if (handle === undefined) return { event: { type: "release", attempt, delayMs: 0 } };
-        return { event: { type: "executed", attempt, outcome: lostOutcome(`${worker} ${why}`, true) } };
+        // The handle tells, since an older agent ignores the order to fence.
+        const turn = hasLeaseEnded && member(handle, "isFenced") === true ? live.turn() : undefined;
+        const failsOver = turn?.nodeOf(open).kind.failsOver?.(turn, open);
+        return { event: { type: "executed", attempt, outcome: lostOutcome(`${open.worker} ${why}`, !failsOver) } };
       }),
     );
     await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));
