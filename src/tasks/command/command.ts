@@ -17,7 +17,7 @@ import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import { itemFolder, RunFolders } from "../run-folders.ts";
 import { type Account, accountFor, otherUser, type Users, variablesOf } from "../users/accounts.ts";
-import { demandNoUsersLink, withFolder } from "../users/lending.ts";
+import { withFolder } from "../users/lending.ts";
 import { userFiles } from "../users/user-files.ts";
 import type { UserOrder } from "../users/user-process.ts";
 import { lineEndHint } from "./line-end-hint.ts";
@@ -98,7 +98,10 @@ export function commandExecutor({ workDir, limits, users }: Host): Executor {
           runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } });
         const asUser = other && userFiles(other, signal);
         const runInFolder = async (): Promise<Outcome> => {
-          if (users?.lendsFolders && !other) await demandNoUsersLink(runFolder, resolve(home, cwd));
+          if (users?.lendsFolders && !other) {
+            const { demandNoUsersLink } = await import("../files/input-files.ts");
+            await demandNoUsersLink(runFolder, resolve(home, cwd));
+          }
           if (flowFiles) {
             const { layOutFlowFiles } = await import("../files/flow-files.ts");
             await layOutFlowFiles(flowFiles, resolve(workDir), home, context.files, signal, { asUser });

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, realpath, rename, rm } from "node:fs/promises";
+import { lstat, mkdir, open, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { FileReference } from "../../engine/run.ts";
@@ -24,6 +24,14 @@ export async function realPathInside(runFolder: string, path: string): Promise<s
   const [home, real] = [join(await realpath(dirname(runFolder)), basename(runFolder), "/"), await realpath(path)];
   if (join(real, "/").startsWith(home)) return real;
   throw new Error(`A link leads ${JSON.stringify(relative(runFolder, path) || ".")} out of the run's folder`);
+}
+
+/** Throws if a link that another user has left leads this path out of the run's folder. */
+export async function demandNoUsersLink(runFolder: string, path: string): Promise<void> {
+  for (let at = path; at.startsWith(`${runFolder}/`); at = dirname(at)) {
+    const stats = await lstat(at).catch(() => undefined);
+    if (stats?.isSymbolicLink() && stats.uid !== 0) await realPathInside(runFolder, at);
+  }
 }
 
 /** A part at a time, so that nothing is made behind a link that leads out. */

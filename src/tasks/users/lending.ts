@@ -2,7 +2,6 @@
 // with its own rights only while no other user can change what a path there leads to.
 import { once } from "node:events";
 import { chmod, lchown, lstat, readdir } from "node:fs/promises";
-import { dirname } from "node:path";
 import type { ExecutorContext } from "../executor.ts";
 import type { Account } from "./accounts.ts";
 
@@ -58,15 +57,6 @@ async function close(folder: string, { account, over }: Loan): Promise<void> {
   } finally {
     loans.delete(folder);
     over.resolve();
-  }
-}
-
-/** Throws if a link that another user has left leads this path out of the run's folder. */
-export async function demandNoUsersLink(runFolder: string, path: string): Promise<void> {
-  const { realPathInside } = await import("../files/input-files.ts");
-  for (let at = path; at.startsWith(`${runFolder}/`); at = dirname(at)) {
-    const stats = await lstat(at).catch(() => undefined);
-    if (stats?.isSymbolicLink() && stats.uid !== 0) await realPathInside(runFolder, at);
   }
 }
 
