@@ -52,7 +52,7 @@ export async function placeOf(
 }
 
 /** A broker's client refuses options that it does not know, so those that stand for Conductor's properties are taken out. */
-export function splitSettings(written: string): Parameters<Provider>[1] {
+function splitSettings(written: string): Parameters<Provider>[1] {
   const [base = "", query = ""] = written.split(/\?(.*)/s);
   const others = query.split("&").filter((option) => option && !/^(group|prefix)=/.test(option));
   const options = new URLSearchParams(query);
