@@ -62,8 +62,10 @@ export interface Graph {
   labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;
   readonly explainer?: Explainer;
   /** Gives nothing while nobody listens. Only a stored run asks, so a test or a replay publishes nothing. */
-  publisher?(): ((step: AppliedStep) => Publication[]) | undefined;
+  publisher?(): Publisher | undefined;
 }
+
+export type Publisher = (step: AppliedStep) => Publication[];
 
 /** A run just after an event, with its head and its changed attempts as they were before. */
 export interface AppliedStep {

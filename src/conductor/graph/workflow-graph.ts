@@ -1,5 +1,4 @@
-import type { Publication } from "../../engine/events.ts";
-import type { AppliedStep, AttemptLabels, ControlContext, Graph, RunLabels } from "../../engine/graph.ts";
+import type { AttemptLabels, ControlContext, Graph, Publisher, RunLabels } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Deadline, Edge, Node, StepContext } from "../../engine/kind.ts";
 import { REMOVED } from "../../engine/migration/removed.ts";
@@ -12,7 +11,6 @@ import { clampTime } from "../../engine/wake-times.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
-import { publicationsOf, type Subscriber } from "../listeners/publications.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import { extraOf } from "../rows/extra.ts";
 import type { NodeTable, Surroundings } from "../rows/node.ts";
@@ -43,7 +41,7 @@ export class WorkflowGraph implements Graph {
   constructor(
     readonly def: WorkflowDef,
     private readonly surroundings: Surroundings,
-    private readonly listeners?: { of(sink: string | undefined): Subscriber[] },
+    private readonly listeners?: { publisherOf(graph: WorkflowGraph): Publisher | undefined },
   ) {
     const refsOfType = (type: string): string[] =>
       [...tasksIn(def.tasks)].filter((task) => task.type === type).map((task) => task.taskReferenceName);
@@ -108,11 +106,8 @@ export class WorkflowGraph implements Graph {
     control(step, command as Command);
   }
 
-  publisher(): ((step: AppliedStep) => Publication[]) | undefined {
-    const listeners = this.listeners?.of(this.def.workflowStatusListenerSink);
-    return listeners?.length
-      ? (step) => publicationsOf(step, new Rows(this, step.run), this.def, listeners)
-      : undefined;
+  publisher(): Publisher | undefined {
+    return this.listeners?.publisherOf(this);
   }
 
   labelRun(head: RunHead): RunLabels {

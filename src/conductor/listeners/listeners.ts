@@ -1,12 +1,15 @@
 import type { Publication } from "../../engine/events.ts";
+import type { Publisher } from "../../engine/graph.ts";
 import type { Delivery } from "../../runtime/definitions.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Needs } from "../../service/needs.ts";
 import { Publishers } from "../../tasks/brokers/publishers.ts";
 import type { Notice } from "../events/actions.ts";
+import type { WorkflowGraph } from "../graph/workflow-graph.ts";
+import { Rows } from "../rows/rows.ts";
 import { LISTENER_KINDS, sinkKind } from "./kinds.ts";
 import type { Listener, ListenerKind, Notification } from "./listener.ts";
-import type { Subscriber } from "./publications.ts";
+import { publicationsOf, type Subscriber } from "./publications.ts";
 
 /** The status listeners of one namespace, as its secrets set them up. */
 export class Listeners {
@@ -18,8 +21,13 @@ export class Listeners {
     private readonly toHandlers: (notice: Notice) => Promise<void>,
   ) {}
 
+  publisherOf(graph: WorkflowGraph): Publisher | undefined {
+    const to = this.of(graph.def.workflowStatusListenerSink);
+    return to.length > 0 ? (step) => publicationsOf(step, new Rows(graph, step.run), graph.def, to) : undefined;
+  }
+
   /** Those of a workflow that has this `workflowStatusListenerSink`, or none. */
-  of(sink: string | undefined): (Subscriber & Listener)[] {
+  private of(sink: string | undefined): (Subscriber & Listener)[] {
     const { catalog, clock } = this.needs;
     // Only a test has a virtual clock, and it must tell nobody.
     if (clock.at) return [];
