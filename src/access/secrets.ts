@@ -7,7 +7,6 @@ import { openDataKeys, wrappingKey } from "./data-keys.ts";
 const KIND = "secret";
 const NEEDS_KEY = "give every server the same --secrets-key.";
 
-export const SECRET_NAME = /^[A-Za-z_][\w-]{0,99}$/;
 export const SECRET_PREFIX = "BATON_SECRET_";
 
 type Stored = { sealed: string; by: string; at: number; spelling?: string };

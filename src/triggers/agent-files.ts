@@ -4,11 +4,11 @@ import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
 import { fireEvent } from "./events/arrival.ts";
-import { TriggerFull } from "./events/room.ts";
 import { hasEnding } from "./file/companions.ts";
 import { eventOf } from "./file/kind.ts";
 import { Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";
+import { TriggerFull } from "./room.ts";
 import type { Trigger } from "./trigger.ts";
 
 type Watched = Trigger & { extra: { files: Files } };

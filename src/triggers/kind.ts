@@ -11,7 +11,7 @@ import type { Bytes, Content } from "../store/blobs/content.ts";
 import type { Firing } from "../store/firing.ts";
 import type { HeldFiles } from "../store/kept-events.ts";
 import type { Guard } from "../tasks/guard.ts";
-import type { Place } from "./events/order.ts";
+import type { Place } from "./order.ts";
 
 /** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
 export interface TriggerKind<Settings extends object = object, Position = Json> {

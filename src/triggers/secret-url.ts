@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: it describes the syntax
 // A trigger's URL is written out, or has `${{ secrets.NAME }}` for all of it or a part. It is stored as it was written.
-import { SECRET_NAME } from "../access/secrets.ts";
+import { SECRET_NAME } from "../expressions/secret-name.ts";
 import { TEMPLATE_START } from "../expressions/template.ts";
 import { type BrokerUrl, brokerUrlRefusal, readBrokerUrl } from "../tasks/brokers/url.ts";
 import type { Guard } from "../tasks/guard.ts";

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { buffer } from "node:stream/consumers";
-import { SECRET_NAME } from "../../access/secrets.ts";
 import { decodeText } from "../../expressions/charset.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { SecretJson } from "../../service/secrets/secrets.ts";
 import { Client, type ClientOptions } from "../client.ts";

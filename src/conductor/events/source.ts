@@ -2,11 +2,11 @@
 import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Incoming } from "../../tasks/brokers/broker.ts";
-import { Place } from "../../triggers/events/order.ts";
 import type { Fire, SourceServer } from "../../triggers/kind.ts";
 import { consume } from "../../triggers/message/consume.ts";
 import { fireMessage } from "../../triggers/message/event.ts";
 import { defaultGroup } from "../../triggers/message/kind.ts";
+import { Place } from "../../triggers/order.ts";
 import { placeOf } from "./places.ts";
 import type { EventSettings, Received } from "./received.ts";
 

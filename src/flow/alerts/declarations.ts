@@ -1,8 +1,8 @@
-import { SECRET_NAME } from "../../access/secrets.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { ExpressionSyntaxError } from "../../expressions/expression.ts";
 import type { Json } from "../../expressions/json.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import {
   about,
   either,

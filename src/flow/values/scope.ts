@@ -1,10 +1,10 @@
-import { SECRET_NAME } from "../../access/secrets.ts";
 import { isCleanupScope, UNDO, undoneBy } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, ROOT_TOKEN, type Token } from "../../engine/run.ts";
 import type { Lookup, Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import { advice, nearest } from "../../expressions/suggest.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";

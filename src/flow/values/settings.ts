@@ -1,7 +1,7 @@
-import { SECRET_NAME } from "../../access/secrets.ts";
 import { settingIn, settingsInEnvironment, valueIn, variableOf } from "../../access/settings.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { Reference } from "../../expressions/expression.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Field } from "../read/field.ts";
 

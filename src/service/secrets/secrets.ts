@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { SECRET_NAME, secretName } from "../../access/secrets.ts";
+import { secretName } from "../../access/secrets.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import { operation } from "../operation.ts";
 import { NOTHING, SEEN_TIME, TIME, timeOrNull } from "../shapes.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { SECRET_NAME } from "../../access/secrets.ts";
 import { allSettings, type Setting, storedSetting, storeSetting } from "../../access/settings.ts";
+import { SECRET_NAME } from "../../expressions/secret-name.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../operation.ts";
 import { NOTHING, SEEN_TIME, TIME, timeOrNull } from "../shapes.ts";

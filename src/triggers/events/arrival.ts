@@ -4,6 +4,7 @@ import type { Firing } from "../../store/firing.ts";
 import { Overtaken, unchanged } from "../fire.ts";
 import type { Episode, TriggerEvent } from "../kind.ts";
 import type { TriggerNeeds } from "../needs.ts";
+import { TriggerFull } from "../room.ts";
 import { identityOf } from "../table.ts";
 import type { Trigger } from "../trigger.ts";
 import { debounce } from "./debounce.ts";
@@ -12,7 +13,6 @@ import { followEpisode, hold } from "./episodes.ts";
 import { DISABLED, type Event, Handling, shownKey } from "./handling.ts";
 import { match, matchedFlows } from "./matching.ts";
 import { limitFor, Repeat } from "./repeats.ts";
-import { TriggerFull } from "./room.ts";
 import { inTurn } from "./turns.ts";
 
 /**

@@ -19,12 +19,12 @@ import type { TriggerBatch, TriggerChange, TriggerUpdate } from "../../store/tri
 import { firingDialect, Overtaken, unchanged } from "../fire.ts";
 import { IS_DISABLED } from "../kind.ts";
 import type { TriggerNeeds } from "../needs.ts";
+import type { Place } from "../order.ts";
+import { makeRoom, sizeAfter, TriggerFull } from "../room.ts";
 import type { RuleExpression } from "../rules.ts";
 import { kindOf } from "../table.ts";
 import { changeOf, type Trigger } from "../trigger.ts";
-import type { Place } from "./order.ts";
 import { demandUnseen, seenState } from "./repeats.ts";
-import { makeRoom, sizeAfter, TriggerFull } from "./room.ts";
 
 export const DAY_MS = 86_400_000;
 const MISSED_KEPT_MS = 30 * DAY_MS;

@@ -4,9 +4,9 @@ import { pause } from "../../runtime/clock.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Consumer, Incoming, Subscription } from "../../tasks/brokers/broker.ts";
 import { brokerFor } from "../../tasks/brokers/table.ts";
-import { Order, type Place } from "../events/order.ts";
-import { TriggerFull } from "../events/room.ts";
 import type { SourceServer } from "../kind.ts";
+import { Order, type Place } from "../order.ts";
+import { TriggerFull } from "../room.ts";
 import { subscriptionProblem } from "./subscription.ts";
 
 /** Nothing is started while a page is acknowledged, so a larger one is faster. The client bounds its bytes. */

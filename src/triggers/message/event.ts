@@ -11,8 +11,8 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Incoming, Message } from "../../tasks/brokers/broker.ts";
 import { decompress } from "../../tasks/http/content.ts";
-import type { Place } from "../events/order.ts";
 import type { Fire, Server, TriggerEvent } from "../kind.ts";
+import type { Place } from "../order.ts";
 
 const SUBJECT = "The message's body";
 const MAX_SHOWN_LENGTH = 200;

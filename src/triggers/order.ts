@@ -1,7 +1,7 @@
 // Events with one key reach their runs in order, and still share commits: each checks inside the transaction that the one
 // before it is there too. One that finds itself ahead waits for its turn, and is handled again.
-import type { Firing } from "../../store/firing.ts";
-import type { TriggerBatch, TriggerChange } from "../../store/triggers.ts";
+import type { Firing } from "../store/firing.ts";
+import type { TriggerBatch, TriggerChange } from "../store/triggers.ts";
 
 /** An event's place among those with its key. */
 export class Place {

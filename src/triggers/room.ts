@@ -1,6 +1,6 @@
 // What one trigger may keep. Its row has a running total, so that the events are added up only when that says full.
-import { Refusal } from "../../runtime/refusal.ts";
-import { type KeptEvent, type KeptEvents, type Size, type Stage, WAITING } from "../../store/kept-events.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import { type KeptEvent, type KeptEvents, type Size, type Stage, WAITING } from "../store/kept-events.ts";
 
 const MOST: Size = { count: 10_000, bytes: 64 * 2 ** 20 };
 /** Making room frees a little more than is needed, so that the next events need make none. */
