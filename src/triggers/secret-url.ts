@@ -58,7 +58,17 @@ export function fillUrl(written: string, { secret }: Pick<Server, "secret">): st
     const name = plain ?? quoted;
     const value = secret(name);
     if (!value) throw new Error(`There is no secret "${name}". Set it with "baton secrets set ${name}"`);
-    // A password may have any character. One that is percent-encoded already, as a task needs it, stays as it is.
-    return at >= from && at < to ? value.replace(/%(?![\da-f]{2})|[^%:]/giu, encodeURIComponent) : value.trim();
+    return at >= from && at < to ? asCredentials(value) : value.trim();
   });
+}
+
+/** A password may have any character. One that is percent-encoded already, as a task needs it, stays as it is. */
+function asCredentials(value: string): string {
+  const encoded = value.replace(/[^:]/gu, encodeURIComponent);
+  try {
+    decodeURIComponent(value);
+    return /[/?#@\s]/.test(value) ? encoded : value;
+  } catch {
+    return encoded;
+  }
 }

@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { fillUrl, shownUrl } from "../../src/triggers/secret-url.ts";
+import { fillUrl, partsOf, shownUrl } from "../../src/triggers/secret-url.ts";
 import { problemsOf } from "../flow/problems.ts";
 import { ECHO, MESSAGE, openBrokered } from "./brokered.ts";
 
@@ -41,6 +41,8 @@ test("a secret may be a whole URL, or a password with any character", () => {
   expect(fillUrl("${{ secrets.all }}", server)).toBe("amqp://u:p@host");
   expect(fillUrl("amqp://u:${{secrets.raw}}@host/v", server)).toBe("amqp://u:a%2Fb%40c%25@host/v");
   expect(fillUrl("amqp://u:${{ secrets['encoded'] }}@host", server)).toBe("amqp://u:a%2Fb@host");
+  for (const password of ["50%ab", "a%41@b", "a%20 b"])
+    expect(partsOf(fillUrl("amqp://u:${{ secrets.a }}@host", { secret: () => password })).password).toBe(password);
   expect(() => fillUrl("${{ secrets.none }}", server)).toThrow('There is no secret "none"');
   expect(shownUrl("amqps://u:p@ss@host/v?ssl-ca=/ca.pem")).toBe("amqps://host/v");
 });
