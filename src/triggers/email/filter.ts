@@ -4,7 +4,7 @@ const ANCHORED = /^(\(\?i\))?\^|\$$/;
 /** A subject with a `*`, and nothing else that belongs to a regular expression. */
 const STARRED = /^(?!.*([\\^$|[\]{}]|[.)]\*)).*\*/;
 /** As in `[URGENT]`, which as a regular expression matches any one of those letters. */
-const TAG = /^\^?\[[\p{L} ]{3,}\](?![*+?{])/u;
+const TAG = /^\^?\[[^\]^\\]*\p{L}{3}[^\]\\]*\](?![*+?{])/u;
 
 export type Filter = { from?: string[]; subject?: string };
 

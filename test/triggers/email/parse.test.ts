@@ -151,6 +151,7 @@ test.each([
   ["Invoice * paid", ["Invoice 7 paid"], ["Invoice 7 due"]],
   ["INV-*", ["INV-7"], ["Invitation"]],
   ["Report (daily)", ["Report (daily) 7"], ["Report (weekly)"]],
+  ["[A-Za-z0-9]-7", ["A-7"], [" -7"]],
   ["Pay $5?", ["Pay $5?"], ["Pay 5"]],
   ["(?i)^invoice \\d+$", ["Invoice 7"], ["Re: Invoice 7"]],
   ["invoice.*(paid|due)", ["Invoice 7 due"], ["Invoice 7"]],
@@ -163,8 +164,9 @@ test.each([
   [senderPattern, "ann@example.com, bob@example.com", "as a list"],
   [senderPattern, "Ann Smith", "only the address"],
   [senderPattern, "\\Qann@example.com\\E", "have no \\Q"],
+  [subjectPattern, "[JIRA-12]", "write brackets"],
   [subjectPattern, "/invoice/i", "no slashes"],
-])("a filter that could match nothing is refused (%#)", (compile, written, message) => {
+])("a filter that would mislead is refused (%#)", (compile, written, message) => {
   expect(() => compile(written)).toThrow(message);
 });
 
