@@ -15,6 +15,7 @@ export function fakeBroker() {
     offsets: new Map(),
     subscriptions: [],
     refusal: undefined,
+    givesBookmarks: false,
     get acknowledged() {
       return broker.offsets.get(broker.subscriptions.at(-1)?.group) ?? 0;
     },
@@ -29,6 +30,9 @@ export function fakeBroker() {
       const offset = () => broker.offsets.get(subscription.group) ?? 0;
       let read = offset();
       return {
+        get bookmark() {
+          return broker.givesBookmarks ? { offset: offset() } : undefined;
+        },
         async next(most, signal) {
           if (read === broker.log.length) await once(arrivals, "message", { signal });
           const page = broker.log.slice(read, read + most);

@@ -60,6 +60,26 @@ test("a group is its trigger's own, stays through a rename, and does not pass to
   await rig.poll(groups).toBe(3);
 });
 
+test("a consumer's bookmark is given to the next one, also after the trigger was disabled", async () => {
+  const rig = await openBrokered();
+  rig.broker.givesBookmarks = true;
+  await rig.apply("f", numbered());
+  rig.broker.send({ n: 1 });
+  await rig.poll(async () => (await rig.needs.store.triggers.list({}))[0].position?.value).toEqual({ offset: 1 });
+  await rig.request("POST", "/v1/triggers/f/t/disable", {});
+  await rig.apply("f", numbered('if: "true"'));
+  await rig.request("POST", "/v1/triggers/f/t/enable", {});
+  await rig.poll(() => rig.broker.subscriptions.at(-1).bookmark).toEqual({ offset: 1 });
+});
+
+test("what a client could not decode is kept with its reason", async () => {
+  const rig = await openBrokered();
+  await rig.apply("f", numbered());
+  rig.broker.send({ n: 1 }, { unreadable: "The batch cannot be read" });
+  await rig.drained();
+  expect(await rig.record("f/t")).toMatchObject([{ outcome: "failed", reason: "The batch cannot be read" }]);
+});
+
 describe("messages with one key", () => {
   test("start in order, and share commits", async () => {
     const rig = await openBrokered();

@@ -1,6 +1,6 @@
 // Reads the broker of one event. Each action of each handler is an event of the trigger, with an id and an entry of its own.
 import { randomUUID } from "node:crypto";
-import type { JsonObject } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Incoming } from "../../tasks/brokers/broker.ts";
 import type { Fire, SourceServer } from "../../triggers/kind.ts";
 import { consume } from "../../triggers/message/consume.ts";
@@ -14,6 +14,7 @@ const MAX_SHOWN_LENGTH = 200;
 
 export async function readEvents(
   { event, sinceMs, handlers }: EventSettings,
+  bookmark: Json | undefined,
   fire: Fire<never>,
   signal: AbortSignal,
   server: SourceServer,
@@ -36,5 +37,5 @@ export async function readEvents(
   const subscription = await place.subscribe(reader, await server.guard(), signal);
   // Whatever their keys, as on Conductor: one message may complete a task of the run that the one before it started.
   let last = Promise.resolve();
-  await consume(subscription, (message) => (last = last.then(() => handle(message))), signal, server);
+  await consume({ ...subscription, bookmark }, (message) => (last = last.then(() => handle(message))), signal, server);
 }

@@ -24,10 +24,10 @@ export const eventKind: StoredKind<EventSettings> = {
   reread: message.reread,
   source: {
     isExclusive: true,
-    async watch(settings, _from, fire, signal, server) {
+    async watch(settings, bookmark, fire, signal, server) {
       // An imported handler waits for its secret, and that is no fault. Setting it starts this again.
       if (!server.secret(secretFor(settings.event) ?? "")) return;
-      await (await import("./source.ts")).readEvents(settings, fire, signal, server);
+      await (await import("./source.ts")).readEvents(settings, bookmark, fire, signal, server);
     },
   },
 };

@@ -1,4 +1,5 @@
 // All that the client of a broker implements. Errors never show a URL's password.
+import type { Json } from "../../expressions/json.ts";
 import type { Guard } from "../guard.ts";
 
 export interface Broker {
@@ -16,6 +17,8 @@ export interface Subscription {
   group: string;
   /** On Kafka, where a new group begins, in place of the oldest message. */
   sinceMs?: number;
+  /** The last that a consumer of this subscription gave. */
+  bookmark?: Json;
 }
 
 /** Carries a message's key on a broker that has no place for one. */
@@ -42,6 +45,8 @@ export interface Incoming extends Message {
   position?: string;
   /** The id that its sender chose, which flows see in place of `id`. Other messages may have the same one. */
   chosenId?: string;
+  /** Why the client could not decode it. The body then has the bytes as the broker gave them. */
+  unreadable?: string;
 }
 
 /** The broker or its client would not take this message. The publisher is still good for others. */
@@ -68,6 +73,10 @@ export interface Publisher {
  * left some unacknowledged. Once the broker is down or refuses, calls reject within seconds, and the caller opens another.
  */
 export interface Consumer {
+  /** How far it has acknowledged, for a broker that may forget that. The caller stores it. */
+  readonly bookmark?: Json;
+  /** Why a part of the topic cannot be read for now. When this changes, `next` gives no messages. */
+  readonly problem?: string;
   /**
    * Waits for at least one message, and gives at most `most`. What it reads ahead is bounded in count and bytes, and a
    * long pause between calls neither loses the subscription nor uses up a message's deliveries. Rejects on the signal.

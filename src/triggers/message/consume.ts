@@ -33,11 +33,13 @@ export async function consume(
   if (problem || !entry) throw new Error(problem?.message);
   const consumer = await (await entry.load()).consumer(subscription, await server.guard(), signal);
   try {
-    server.showProblem(undefined);
+    server.showProblem(consumer.problem);
+    await keepBookmark(consumer, server);
     // The first message goes alone. It may have to load the flow, and the others would get ahead of it.
-    for (let most = 1; !signal.aborted; most = MESSAGES_PER_PAGE) {
+    for (let most = 1; !signal.aborted; ) {
       const page = await consumer.next(Math.min(await server.room(signal), most), signal);
       await store(page, consumer, handle, signal, server);
+      if (page.length > 0) most = MESSAGES_PER_PAGE;
     }
   } finally {
     // The error that ended the loop says more.
@@ -58,17 +60,21 @@ async function store(
     left = [...errors.keys(), ...left.slice(tried.length)];
     // Also when it is about to stop, since a message that has no id must not come again.
     const stored = page.slice(acknowledged, left[0] ? page.indexOf(left[0]) : page.length);
-    if (stored.length > 0) await consumer.acknowledge(stored);
+    if (stored.length > 0) await consumer.acknowledge(stored).then(() => keepBookmark(consumer, server));
     acknowledged += stored.length;
     for (const error of errors.values()) if (!isPassing(error)) throw error;
     // It keeps its connection, since a broker may drop a message that has been delivered too often.
     const [first] = errors.values() as Iterable<Error>;
-    server.showProblem(first?.message);
+    server.showProblem(first?.message ?? consumer.problem);
     if (left.length === 0) return;
     if (first) await pause(server.clock, RETRY_MS, signal);
     signal.throwIfAborted();
     tried = first ? left.slice(0, 1) : left;
   }
+}
+
+async function keepBookmark({ bookmark }: Consumer, server: SourceServer): Promise<void> {
+  if (bookmark) await server.keepPosition(bookmark);
 }
 
 function isPassing(error: unknown): boolean {

@@ -39,6 +39,7 @@ export async function fireMessage(
       (body) => fire({ ...about, facts: factsWith(body) }),
     );
   try {
+    if (message.unreadable) throw new Error(message.unreadable);
     return await (isCompressed(message) ? inTurn(() => expansions(readAndFire)) : readAndFire());
   } catch (error) {
     if (error instanceof Refusal || error instanceof StoreUnavailable || error instanceof RunHeld) throw error;

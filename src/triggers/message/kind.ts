@@ -55,9 +55,9 @@ export const message: TriggerKind<Settings> = {
   source: {
     // One reader keeps the order of a key's messages, and the count of `max_running`, exact.
     isExclusive: true,
-    async watch({ url, topic, group }, _from, fire, signal, server) {
+    async watch({ url, topic, group }, bookmark, fire, signal, server) {
       const [{ consume }, { fireMessage }] = await Promise.all([import("./consume.ts"), import("./event.ts")]);
-      const subscription = { url: fillUrl(url, server), topic, group: group ?? defaultGroup(server.origin) };
+      const subscription = { url: fillUrl(url, server), topic, group: group ?? defaultGroup(server.origin), bookmark };
       await consume(subscription, (each, place) => fireMessage(each, place, fire, server), signal, server);
     },
   },

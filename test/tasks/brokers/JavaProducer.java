@@ -2,13 +2,13 @@ import java.util.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/** Writes what only Kafka's own producer can. Takes the server, and a topic each for compression, transactions, keys and zstd. */
+/** Writes what only Kafka's own producer can. Takes the server, and a topic each for compression, transactions and keys. */
 public class JavaProducer {
   public static void main(String[] args) throws Exception {
-    for (var compression : List.of("gzip", "snappy", "lz4"))
+    for (var compression : List.of("gzip", "snappy", "lz4", "zstd"))
       try (var producer = open(args[0], "compression.type", compression)) {
-        // Snappy and lz4 need several blocks for this.
-        producer.send(new ProducerRecord<>(args[1], compression.repeat(30_000).getBytes())).get();
+        // All but gzip need several blocks for this.
+        producer.send(new ProducerRecord<>(args[1], compression.repeat(40_000).getBytes())).get();
       }
     try (var producer = open(args[0], "transactional.id", args[2])) {
       producer.initTransactions();
@@ -29,10 +29,6 @@ public class JavaProducer {
         var key = ("é".repeat(n % 3) + "order".repeat(n % 4) + n).getBytes("UTF-8");
         producer.send(new ProducerRecord<>(args[3], key, "java".getBytes()));
       }
-      producer.send(new ProducerRecord<>(args[4], "plain".getBytes()));
-    }
-    try (var producer = open(args[0], "compression.type", "zstd")) {
-      producer.send(new ProducerRecord<>(args[4], "zstd".getBytes())).get();
     }
   }
 

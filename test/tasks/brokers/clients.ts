@@ -15,8 +15,8 @@ export async function publisherTo({ url, topic }, guard?) {
   return Object.assign(publisher, { send });
 }
 
-export async function consumerOf({ url, topic, group = "tests" }, guard?, signal = never) {
-  const consumer = await (await brokerFor(url).load()).consumer({ url, topic, group }, guard, signal);
+export async function consumerOf({ url, topic, group = "tests", bookmark }, guard?, signal = never) {
+  const consumer = await (await brokerFor(url).load()).consumer({ url, topic, group, bookmark }, guard, signal);
   onTestFinished(() => consumer.close());
   async function take(count: number) {
     const taken = [];

@@ -2,16 +2,33 @@ import { execFile } from "node:child_process";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import zlib from "node:zlib";
-import { Connection, Consumer, createPartitionsV3, deleteRecordsV2, offsetFetchV8 } from "@platformatic/kafka";
+import {
+  Connection,
+  Consumer,
+  compressionsAlgorithms,
+  createPartitionsV3,
+  deleteGroupsV2,
+  deleteRecordsV2,
+  offsetFetchV8,
+  produceV9,
+} from "@platformatic/kafka";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MessageRefused } from "../../../src/tasks/brokers/broker.ts";
+import { Cluster } from "../../../src/tasks/brokers/kafka/cluster.ts";
+import { decompress } from "../../../src/tasks/brokers/kafka/compression.ts";
 import { describeBrokers } from "../../support/brokers.ts";
 import { bodies, consumerOf, never, publisherTo, secured } from "./clients.ts";
 import { freshName, kafkaAdmin, PLACES } from "./places.ts";
 import { relayTo } from "./relay.ts";
 
 const JARS = join(process.env.BROKERS ?? join(tmpdir(), "baton-brokers"), "kafka/lib/*");
+
+test("zstd's output is bounded", () => {
+  // Each of these blocks stands for 128 KB of one byte.
+  const frame = (blocks: number) => Buffer.from(`28b52ffd0038${"02001061".repeat(blocks - 1)}03001061`, "hex");
+  expect(decompress(frame(2), 4).toString()).toBe("a".repeat(2 ** 18));
+  expect(() => decompress(frame(1025), 4)).toThrow("more than 128 MB");
+});
 
 describeBrokers(["Kafka"], (_, url) => {
   const newTopic = (settings = {}) => PLACES.Kafka(url, { partitions: 1, ...settings });
@@ -29,15 +46,15 @@ describeBrokers(["Kafka"], (_, url) => {
   }
 
   test("reads what Java's producer writes, and puts a key in the same partition", async () => {
-    const places = [await newTopic(), await newTopic(), await newTopic({ partitions: 7 }), await newTopic()];
-    const [compressed, transactional, keyed, zstd] = places;
+    const places = [await newTopic(), await newTopic(), await newTopic({ partitions: 7 })];
+    const [compressed, transactional, keyed] = places;
     const java = ["-XX:TieredStopAtLevel=1", "-cp", JARS, join(import.meta.dirname, "JavaProducer.java")];
     await promisify(execFile)("java", [...java, new URL(url).host, ...places.map(({ topic }) => topic)]);
 
-    const read = await (await consumerOf(compressed)).take(4);
-    expect(bodies(read)).toEqual([..."gzip snappy lz4".split(" ").map((name) => name.repeat(30_000)), ""]);
+    const read = await (await consumerOf(compressed)).take(5);
+    expect(bodies(read)).toEqual([..."gzip snappy lz4 zstd".split(" ").map((name) => name.repeat(40_000)), ""]);
     expect(read[0].key).toBeUndefined();
-    expect(read[3]).toMatchObject({ key: "base64:/wAB", headers: { trace: "base64:/wAB", none: "" } });
+    expect(read[4]).toMatchObject({ key: "base64:/wAB", headers: { trace: "base64:/wAB", none: "" } });
 
     expect(bodies(await (await consumerOf(transactional)).take(3))).toEqual(["committed 1", "committed 2", "plain"]);
 
@@ -50,11 +67,68 @@ describeBrokers(["Kafka"], (_, url) => {
     const [ofJava, before] = [await consumer.take(24), await sizes()];
     for (const { key } of ofJava) await publisher.send("baton", { key });
     expect(await sizes()).toEqual(before.map((size) => size * 2n));
+  });
 
-    const reader = await consumerOf(zstd);
-    expect(bodies(await reader.take(1))).toEqual(["plain"]);
-    if ("zstdDecompressSync" in zlib) expect(bodies(await reader.take(1))).toEqual(["zstd"]);
-    else await expect(reader.take(1)).rejects.toThrow(/offset 1 of partition 0 .* zstd, .* Node 22\.15/);
+  test("a batch that cannot be decoded is given whole, and blocks nothing", async () => {
+    const place = await newTopic();
+    const record = { topic: place.topic, partition: 0, value: Buffer.from("packed") };
+    await (await publisherTo(place)).send("before");
+    await ask(produceV9, -1, 5000, [record, record], { compression: "lz4" });
+    await (await publisherTo(place)).send("after");
+    const failing = vi.spyOn(compressionsAlgorithms.lz4, "decompressSync").mockImplementation(() => {
+      throw new Error("bad frame");
+    });
+    onTestFinished(() => failing.mockRestore());
+    const consumer = await consumerOf(place);
+    const [before, batch] = await consumer.take(2);
+    expect(batch.unreadable).toBe("Kafka's batch at offsets 1 to 2 of partition 0 cannot be read: bad frame");
+    expect(batch.body.includes("packed")).toBe(true);
+    await consumer.acknowledge([before, batch]);
+    expect(bodies(await (await consumerOf(place)).take(1))).toEqual(["after"]);
+  });
+
+  test("goes on from its bookmark once Kafka has forgotten the group", async () => {
+    const place = { ...(await newTopic()), group: freshName() };
+    const [publisher, first] = [await publisherTo(place), await consumerOf(place)];
+    for (const body of "abc") await publisher.send(body);
+    await first.acknowledge(await first.take(1));
+    const resume = async (more = {}) => (await consumerOf({ ...place, bookmark: first.bookmark, ...more })).take(1);
+    await ask(deleteGroupsV2, [place.group]);
+    expect(bodies(await resume())).toEqual(["b"]);
+    expect(bodies(await resume({ group: freshName() }))).toEqual(["a"]);
+    // An offset that Kafka has comes first, since someone may have reset it.
+    const other = await consumerOf(place);
+    await other.acknowledge(await other.take(1));
+    expect(bodies(await resume())).toEqual(["c"]);
+  });
+
+  test("reads the other partitions while one has no leader, and says so", async () => {
+    const place = await newTopic({ partitions: 2 });
+    const publisher = await publisherTo(place);
+    // These keys go to partitions 0 and 1.
+    for (const key of "ad") await publisher.send(key, { key });
+    const { topic: lookUp } = Cluster.prototype;
+    const leaderless = vi.spyOn(Cluster.prototype, "topic").mockImplementation(async function (...request) {
+      const topic = await lookUp.apply(this, request);
+      return { ...topic, leaders: topic.leaders.with(0, undefined) };
+    });
+    onTestFinished(() => leaderless.mockRestore());
+    const consumer = await consumerOf(place);
+    expect(bodies(await consumer.take(1))).toEqual(["d"]);
+    expect(consumer.problem).toMatch(/Partition 0 .* has no leader/);
+    leaderless.mockRestore();
+    skipAhead(5000);
+    expect(bodies(await consumer.take(1))).toEqual(["a"]);
+    expect(consumer.problem).toBeUndefined();
+  });
+
+  test("says which request a broker is too old for", async () => {
+    const { topic } = await newTopic();
+    // Metadata has the key 3 and comes before the key 8. Kafka 3.0 serves it up to version 11.
+    const older = (text: string) => text.replace(/(?<=\0\cC\0\0\0).(?=\0\cH)/s, "\v");
+    await expect(consumerOf({ url: (await relayTo(url, older)).url, topic })).rejects.toThrow(
+      /does not serve version 12 of the request Metadata/,
+    );
   });
 
   test("commits the next offset, as Java's consumers expect", async () => {

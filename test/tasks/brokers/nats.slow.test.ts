@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { nkeys } from "@nats-io/transport-node";
+import { connect, headers as natsHeaders, nkeys } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 import { MessageRefused } from "../../../src/tasks/brokers/broker.ts";
 import { ACK_WAIT_MS } from "../../../src/tasks/brokers/nats/durable.ts";
@@ -63,14 +63,46 @@ describeBrokers(["NATS"], (_, url) => {
     expect((await (await consumerOf(place)).take(1))[0].id).not.toBe(old.id);
   });
 
-  test("a Nats-Msg-Id that is passed on does not lose a message in silence", async () => {
+  test("a Nats-Msg-Id that is used again on another subject does not lose a message in silence", async () => {
     const { place, stream } = await newStream();
     const [publisher, headers] = [await publisherTo(place), { "Nats-Msg-Id": "theirs" }];
     await publisher.send("own");
     for (const body of ["order", "repeat"]) await publisher.send(body, { headers });
     const received = await (await consumerOf(place)).take(2);
-    expect(received.map((message) => message.headers)).toEqual([{}, headers]);
+    expect(received[1]).toMatchObject({ chosenId: "theirs" });
     await expect(publisher.send("receipt", { topic: `${stream}.receipts`, headers })).rejects.toThrow(/NATS dropped/);
+  });
+
+  test("an ordinary client's key is read, and its headers can be passed on with many messages", async () => {
+    const { place, stream, publish } = await newStream();
+    const given = natsHeaders();
+    given.set("Baton-Key", "order-1");
+    await publish("orders", "order", { msgID: "theirs", headers: given });
+    const [{ key, headers }] = await (await consumerOf(place)).take(1);
+    expect(key).toBe("order-1");
+    const items = { url, topic: `${stream}.items` };
+    const publisher = await publisherTo(items);
+    for (const body of "ab") await publisher.send(body, { headers });
+    expect(bodies(await (await consumerOf(items)).take(2))).toEqual(["a", "b"]);
+  });
+
+  test("a copy of Baton's message on another subject is not a repeat", async () => {
+    const { stream, publish } = await newStream();
+    const headers = natsHeaders();
+    headers.set("baton-id", "one");
+    for (const subject of ["orders", "audit"]) await publish(subject, "same", { headers });
+    const [order, copy] = await (await consumerOf({ url, topic: `${stream}.*` })).take(2);
+    expect(copy.id).not.toBe(order.id);
+  });
+
+  test("a program that embeds Baton can still reconnect its own client", async () => {
+    const own = await connect({ servers: new URL(url).host, reconnectTimeWait: 10 });
+    onTestFinished(() => own.close());
+    await publisherTo({ url });
+    const statuses = own.status();
+    await own.reconnect();
+    for await (const { type } of statuses) if (type === "reconnect") break;
+    expect(await own.rtt()).toBeGreaterThanOrEqual(0);
   });
 
   test("a work queue is emptied by a group whose name NATS would refuse", async () => {
@@ -81,7 +113,7 @@ describeBrokers(["NATS"], (_, url) => {
     await expect.poll(async () => (await manager.streams.info(stream)).state.messages).toBe(0);
   });
 
-  test("goes on where someone else's consumer of the group's name stopped", async () => {
+  test("goes on where someone else's consumer of the group's name stopped, and never changes it", async () => {
     const { place, manager, stream, publish } = await newStream();
     for (const body of "abc") await publish("orders", body);
     await manager.consumers.add(stream, {
@@ -90,8 +122,11 @@ describeBrokers(["NATS"], (_, url) => {
       ack_policy: "explicit",
       max_deliver: 3,
     });
+    await expect(consumerOf(place)).rejects.toThrow(/must have a max_deliver of -1/);
+    const { config } = await manager.consumers.update(stream, "tests", { max_deliver: -1 });
     await (await (await manager.jetstream().consumers.get(stream, "tests")).next()).ackAck();
     expect(bodies(await (await consumerOf(place)).take(2))).toEqual(["b", "c"]);
+    expect((await manager.consumers.info(stream, "tests")).config).toEqual(config);
   });
 
   test("a pause holds a bounded share, and uses up no delivery", async () => {

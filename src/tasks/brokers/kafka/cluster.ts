@@ -144,9 +144,13 @@ export class Cluster {
 
 class NoLeader extends Error {}
 
-export function leaderOf({ name, leaders }: Topic, partition: number): Host {
-  const leader = leaders[partition];
-  if (!leader) throw new NoLeader(`Partition ${partition} of Kafka's topic "${name}" has no leader`);
+export function noLeader({ name }: Topic, partition: number): string {
+  return `Partition ${partition} of Kafka's topic "${name}" has no leader`;
+}
+
+export function leaderOf(topic: Topic, partition: number): Host {
+  const leader = topic.leaders[partition];
+  if (!leader) throw new NoLeader(noLeader(topic, partition));
   return leader;
 }
 

@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { connect as connectTcp, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { DynamicBuffer, Reader, ResponseError, saslHandshakeV1, Writer } from "@platformatic/kafka";
+import { DynamicBuffer, protocolAPIsById, Reader, ResponseError, saslHandshakeV1, Writer } from "@platformatic/kafka";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
 import type { Guard } from "../../guard.ts";
 import { type BrokerUrl, type Host, socketOptions } from "../url.ts";
+import { apiVersionsV0, type Versions } from "./versions.ts";
 
 const CONNECT_MS = 5000;
 const SILENCE_MS = 10_000;
@@ -30,6 +31,7 @@ export class Connection {
   /** A broker answers in order. */
   private readonly waiting: { id: number; resolve(reader: Reader): void; reject(error: Error): void }[] = [];
   private readonly received = new DynamicBuffer();
+  private versions?: Versions;
   private lastId = 0;
   private silence?: NodeJS.Timeout;
   private failure?: Error;
@@ -44,12 +46,14 @@ export class Connection {
       await whileConnecting(once(socket, url.isSecure ? "secureConnect" : "connect"), dialing);
       closed.throwIfAborted();
       guard?.checkConnected(socket);
-      return new Connection(socket.setNoDelay(), name, closed);
     } catch (error) {
       socket?.destroy();
       const { message } = error instanceof AggregateError ? error.errors.at(-1) : error;
       throw new Error(`Cannot connect to ${name}: ${message}`);
     }
+    const connection = new Connection(socket.setNoDelay(), name, closed);
+    connection.versions = await connection.ask(apiVersionsV0);
+    return connection;
   }
 
   private constructor(
@@ -64,7 +68,8 @@ export class Connection {
     socket.on("close", () => {
       closed.removeEventListener("abort", close);
       const hint = ". If it is running, check whether this port needs TLS (kafkas://) or a password";
-      this.close(`closed the connection${this.lastId === 1 ? hint : ""}`);
+      // A broker that wants a password still answers the first request, which asks for its versions.
+      this.close(`closed the connection${this.lastId <= 2 ? hint : ""}`);
     });
   }
 
@@ -74,8 +79,9 @@ export class Connection {
 
   async ask<Request extends unknown[], Response>(api: Api<Request, Response>, ...request: Request): Promise<Response> {
     if (this.failure) throw this.failure;
-    const [{ key, version }, id] = [api.api, ++this.lastId];
-    const hasTags = key !== saslHandshakeV1.api.key;
+    const { key, version } = api.api;
+    this.checkServed(key, version);
+    const [id, hasTags] = [++this.lastId, key !== saslHandshakeV1.api.key && key !== apiVersionsV0.api.key];
     const writer = Writer.create().appendInt16(key).appendInt16(version).appendInt32(id).appendString("baton", false);
     if (hasTags) writer.appendTaggedFields();
     this.socket.write(writer.appendFrom(api.createRequest(...request)).prependLength().buffer);
@@ -95,6 +101,14 @@ export class Connection {
     clearTimeout(this.silence);
     this.socket.destroy();
     for (const { reject } of this.waiting.splice(0)) reject(this.failure);
+  }
+
+  /** A broker would close the connection without a word. */
+  private checkServed(key: number, version: number): void {
+    const [lowest, highest] = this.versions?.get(key) ?? [0, -1];
+    if (!this.versions || (lowest <= version && version <= highest)) return;
+    const request = `version ${version} of the request ${protocolAPIsById[key]}`;
+    throw new Error(`${this.name} does not serve ${request}. Baton speaks the protocol of Kafka 3.1 to 4`);
   }
 
   private receive(chunk: Buffer): void {

@@ -1,14 +1,17 @@
 import { isUtf8 } from "node:buffer";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KafkaRecord } from "@platformatic/kafka";
+import type { Json } from "../../../expressions/json.ts";
 import { unlessAborted } from "../../abortable.ts";
 import type { Consumer, Incoming } from "../broker.ts";
 import { identified } from "../message-id.ts";
 import type { Host } from "../url.ts";
-import { type Cluster, isPassing, leaderOf, METADATA_MS, type Topic } from "./cluster.ts";
+import { type Cluster, isPassing, METADATA_MS, noLeader, type Topic } from "./cluster.ts";
 import { type Fetched, fetchFrom } from "./fetch.ts";
-import { Offsets } from "./offsets.ts";
-import { batchesOf } from "./records.ts";
+import { Offsets, type Reading } from "./offsets.ts";
+import { type Batch, batchesOf } from "./records.ts";
 
+const NO_LEADER_PAUSE_MS = 500;
 const RENEW_MS = 3_600_000;
 /** One call gives no more once it has this much. */
 const GIVEN_BYTES = 4 * 2 ** 20;
@@ -18,6 +21,7 @@ const GIVEN_BYTES = 4 * 2 ** 20;
  * and decodes that as it is asked. The library's consumer gives aborted records, and its offsets are one less than Java's.
  */
 export class KafkaConsumer implements Consumer {
+  problem?: string;
   /** Where each partition is read next. Those that have waited longest come first, since a fetch is filled in order. */
   private readonly positions = new Map<number, bigint>();
   private readonly unread: Iterator<Incoming>[] = [];
@@ -30,13 +34,8 @@ export class KafkaConsumer implements Consumer {
   private refreshAtMs = 0;
   private failure?: unknown;
 
-  static async open(cluster: Cluster, topic: string, group: string, sinceMs?: number): Promise<KafkaConsumer> {
-    const consumer = new KafkaConsumer(
-      cluster,
-      await cluster.patiently(() => cluster.topic(topic, false)),
-      group,
-      sinceMs,
-    );
+  static async open(cluster: Cluster, name: string, reading: Reading): Promise<KafkaConsumer> {
+    const consumer = new KafkaConsumer(cluster, await cluster.patiently(() => cluster.topic(name, false)), reading);
     try {
       await cluster.patiently(() => consumer.refresh());
       return consumer;
@@ -49,12 +48,15 @@ export class KafkaConsumer implements Consumer {
   private constructor(
     private readonly cluster: Cluster,
     private topic: Topic,
-    group: string,
-    private readonly sinceMs: number | undefined,
+    private readonly reading: Reading,
   ) {
-    this.offsets = new Offsets(cluster, group, topic);
+    this.offsets = new Offsets(cluster, topic, reading);
     // The next renewal makes up for one that fails.
     this.renewal = setInterval(() => this.offsets.renew().catch(() => {}), RENEW_MS).unref();
+  }
+
+  get bookmark(): Json {
+    return this.offsets.bookmark;
   }
 
   async next(most: number, signal: AbortSignal): Promise<Incoming[]> {
@@ -63,7 +65,9 @@ export class KafkaConsumer implements Consumer {
       const messages = this.decode(most);
       if (messages.length > 0) return messages;
       if (this.failure) throw this.failure;
+      const shown = this.problem;
       await unlessAborted(this.fetchMore(), signal);
+      if (this.problem !== shown) return [];
     }
   }
 
@@ -99,12 +103,14 @@ export class KafkaConsumer implements Consumer {
     const topic = await this.cluster.topic(this.topic.name, false);
     if (topic.id !== this.topic.id) throw new Error(`Kafka's topic "${topic.name}" was deleted and made again`);
     const added = [...topic.leaders.keys()].filter((partition) => !this.positions.has(partition));
-    const { cluster, sinceMs } = this;
+    const [{ cluster }, { sinceMs }] = [this, this.reading];
     const first = async (partition: number): Promise<bigint> =>
       sinceMs === undefined ? 0n : cluster.offsetSince(topic, partition, sinceMs);
     for (const [partition, offset] of added.length > 0 ? await this.offsets.load(added, first) : [])
       if (!this.positions.has(partition)) this.positions.set(partition, offset);
     [this.topic, this.refreshAtMs] = [topic, Date.now() + METADATA_MS];
+    const waiting = topic.leaders.indexOf(undefined);
+    this.problem = waiting < 0 ? undefined : noLeader(topic, waiting);
   }
 
   /** Resolves when the first broker has answered. */
@@ -113,7 +119,7 @@ export class KafkaConsumer implements Consumer {
       if (Date.now() >= this.refreshAtMs) await this.refresh();
       try {
         this.startFetches();
-        if (this.fetches.size > 0) await Promise.race(this.fetches.values());
+        await (this.fetches.size > 0 ? Promise.race(this.fetches.values()) : sleep(NO_LEADER_PAUSE_MS));
       } catch (error) {
         this.refreshAtMs = 0;
         throw error;
@@ -124,7 +130,8 @@ export class KafkaConsumer implements Consumer {
   private startFetches(): void {
     const wanted = new Map<string, { leader: Host; offsets: [number, bigint][] }>();
     for (const [partition, offset] of this.positions) {
-      const leader = leaderOf(this.topic, partition);
+      const leader = this.topic.leaders[partition];
+      if (!leader) continue;
       const key = `${leader.host}:${leader.port}`;
       if (this.fetches.has(key) || this.busy.has(partition)) continue;
       if (!wanted.has(key)) wanted.set(key, { leader, offsets: [] });
@@ -159,18 +166,15 @@ export class KafkaConsumer implements Consumer {
     const { partition } = fetched;
     let position = this.positions.get(partition) ?? 0n;
     try {
-      for (const { firstOffset, nextOffset, leaderEpoch, records } of batchesOf(fetched)) {
-        for (const record of records()) {
-          const offset = firstOffset + BigInt(record.offsetDelta);
+      for (const batch of batchesOf(fetched)) {
+        for (const [offset, message] of this.messagesIn(batch, partition)) {
           if (offset < position) continue;
           position = offset + 1n;
-          // A leader that lacked the end of the log gives its offsets to new records, but in a new epoch.
-          const message = identified(messageOf(record), `${this.topic.id}:${partition}:${offset}:${leaderEpoch}`);
           message.position = `${partition}-${offset}`;
           this.places.set(message, [partition, position]);
           yield message;
         }
-        if (nextOffset > position) position = nextOffset;
+        if (batch.nextOffset > position) position = batch.nextOffset;
       }
     } catch (error) {
       const place = `offset ${position} of partition ${partition} of Kafka's topic "${this.topic.name}"`;
@@ -180,6 +184,23 @@ export class KafkaConsumer implements Consumer {
     if (position !== this.positions.get(partition)) this.positions.delete(partition);
     this.positions.set(partition, position);
     this.busy.delete(partition);
+  }
+
+  /** With their offsets. A batch that cannot be decoded is given whole, so that it is kept and blocks nothing. */
+  private *messagesIn(batch: Batch, partition: number): Generator<[bigint, Incoming]> {
+    // A leader that lacked the end of the log gives its offsets to new records, but in a new epoch.
+    const idAt = (offset: bigint): string => `${this.topic.id}:${partition}:${offset}:${batch.leaderEpoch}`;
+    try {
+      for (const record of batch.records()) {
+        const offset = batch.firstOffset + BigInt(record.offsetDelta);
+        yield [offset, identified(messageOf(record), idAt(offset))];
+      }
+    } catch (error) {
+      const last = batch.nextOffset - 1n;
+      const place = `offsets ${batch.firstOffset} to ${last} of partition ${partition}`;
+      const unreadable = `Kafka's batch at ${place} cannot be read: ${(error as Error).message}`;
+      yield [last, { id: `${idAt(last)}:batch`, headers: {}, body: batch.bytes, unreadable }];
+    }
   }
 }
 

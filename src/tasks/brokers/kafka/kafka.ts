@@ -10,10 +10,10 @@ export const kafka: Broker = {
     await opening(cluster, cluster.anyConnection(), signal);
     return new KafkaPublisher(cluster);
   },
-  async consumer({ url, topic, group, sinceMs }, guard, signal) {
+  async consumer({ url, topic, ...reader }, guard, signal) {
     if (!topic) throw new Error('Reading from Kafka needs a "topic"');
     const cluster = new Cluster(url, guard);
-    return opening(cluster, KafkaConsumer.open(cluster, topic, group, sinceMs), signal);
+    return opening(cluster, KafkaConsumer.open(cluster, topic, reader), signal);
   },
 };
 

@@ -1,9 +1,15 @@
 import { offsetCommitV8, offsetFetchV8 } from "@platformatic/kafka";
+import type { Subscription } from "../broker.ts";
 import type { Host } from "../url.ts";
 import type { Cluster, Topic } from "./cluster.ts";
 import { type Connection, errorName } from "./connection.ts";
 
 const NOTE = "baton:";
+
+export type Reading = Pick<Subscription, "group" | "sinceMs" | "bookmark">;
+
+/** The offsets go by partition. */
+type Bookmark = { group: string; topicId: string; offsets: Record<number, string> };
 
 /**
  * A group's offsets in one topic. The trigger's lease already chooses one reader, so it commits them without joining the
@@ -11,14 +17,26 @@ const NOTE = "baton:";
  */
 export class Offsets {
   private readonly committed = new Map<number, bigint>();
+  private readonly group: string;
+  /** From the bookmark. Kafka forgets a group's offsets after a week without a commit. */
+  private readonly remembered: Bookmark["offsets"];
   private coordinator?: Host;
   private committing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly group: string,
     private readonly topic: Pick<Topic, "name" | "id">,
-  ) {}
+    { group, bookmark }: Reading,
+  ) {
+    const kept = bookmark as Bookmark | undefined;
+    this.group = group;
+    this.remembered = kept?.group === group && kept.topicId === topic.id ? kept.offsets : {};
+  }
+
+  get bookmark(): Bookmark {
+    const offsets = Object.fromEntries([...this.committed].map(([partition, offset]) => [partition, `${offset}`]));
+    return { group: this.group, topicId: this.topic.id, offsets };
+  }
 
   /** Where to begin in each of these partitions. Before its oldest record counts as at it. `first` is for a new one. */
   async load(partitionIndexes: number[], first: (partition: number) => Promise<bigint>): Promise<[number, bigint][]> {
@@ -27,10 +45,9 @@ export class Offsets {
     const finding = (groups[0]?.topics[0]?.partitions ?? []).map(async (each): Promise<[number, bigint]> => {
       // Offsets go by the topic's name, so a late commit can outlive the topic that it was meant for.
       const isStale = each.metadata?.startsWith(NOTE) && each.metadata !== NOTE + this.topic.id;
-      return [
-        each.partitionIndex,
-        isStale || each.committedOffset < 0n ? await first(each.partitionIndex) : each.committedOffset,
-      ];
+      const [partition, remembered] = [each.partitionIndex, this.remembered[each.partitionIndex]];
+      if (!isStale && each.committedOffset >= 0n) return [partition, each.committedOffset];
+      return [partition, remembered ? BigInt(remembered) : await first(partition)];
     });
     const found = await Promise.all(finding);
     // Kafka refuses this while the group has members, whose messages must not be taken too.
@@ -47,7 +64,7 @@ export class Offsets {
     return done;
   }
 
-  /** Kafka forgets an offset that has not been committed for a week. */
+  /** So that Kafka's tools go on showing the group of an idle topic. */
   renew(): Promise<void> {
     return this.commit(this.committed);
   }

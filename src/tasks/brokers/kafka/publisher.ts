@@ -21,14 +21,8 @@ const REFUSALS = [
   "UNKNOWN_TOPIC_OR_PARTITION",
 ];
 
-interface Known {
-  topic: Topic;
-  /** The partitions whose leaders have been asked whether they lead. */
-  checks: Map<number, Promise<unknown>>;
-}
-
 export class KafkaPublisher implements Publisher {
-  private readonly topics = new LRUCache<string, Promise<Known>>({ max: 256, ttl: METADATA_MS, ttlResolution: 0 });
+  private readonly topics = new LRUCache<string, Promise<Topic>>({ max: 256, ttl: METADATA_MS, ttlResolution: 0 });
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -51,11 +45,10 @@ export class KafkaPublisher implements Publisher {
   private async place(name: string, key: Buffer | undefined): Promise<{ leader: Connection; partition: number }> {
     const known = this.topics.get(name) ?? this.lookUp(name);
     try {
-      const { topic, checks } = await known;
+      const topic = await known;
       const partition = partitionFor(key, topic);
-      // A new leader refuses for a moment, and a record must not be sent twice, so a harmless request goes first.
-      if (!checks.has(partition)) checks.set(partition, this.cluster.oldestOffset(topic, partition));
-      await checks.get(partition);
+      // A record must not be sent twice, so a harmless request finds out first whether the leader has changed.
+      await this.cluster.oldestOffset(topic, partition);
       return { leader: await this.cluster.connection(leaderOf(topic, partition)), partition };
     } catch (error) {
       this.topics.delete(name);
@@ -63,8 +56,8 @@ export class KafkaPublisher implements Publisher {
     }
   }
 
-  private lookUp(name: string): Promise<Known> {
-    const known = this.cluster.topic(name, true).then((topic) => ({ topic, checks: new Map() }));
+  private lookUp(name: string): Promise<Topic> {
+    const known = this.cluster.topic(name, true);
     this.topics.set(name, known);
     return known;
   }

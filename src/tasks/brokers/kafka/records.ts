@@ -1,6 +1,6 @@
 // See https://kafka.apache.org/documentation/#recordbatch
-import zlib from "node:zlib";
-import { compressionsAlgorithms, crc32c, type KafkaRecord, Reader, readRecord } from "@platformatic/kafka";
+import { crc32c, type KafkaRecord, Reader, readRecord } from "@platformatic/kafka";
+import { decompress } from "./compression.ts";
 import type { Fetched } from "./fetch.ts";
 
 /** Where each field of a batch begins. */
@@ -16,13 +16,12 @@ const AT = {
   records: 61,
 };
 const [COMPRESSION, TRANSACTIONAL, CONTROL] = [0x07, 0x10, 0x20];
-const BOUNDED = { maxOutputLength: 128 * 2 ** 20 };
-const XERIAL = Buffer.from("\x82SNAPPY\0", "latin1");
 
 export interface Batch {
   firstOffset: bigint;
   nextOffset: bigint;
   leaderEpoch: number;
+  bytes: Buffer;
   /** Nothing for an aborted transaction, or for the marker that ends one. Throws if they cannot be read. */
   records(): Iterable<KafkaRecord>;
 }
@@ -34,7 +33,8 @@ export function* batchesOf({ batches: bytes, aborted }: Fetched): Generator<Batc
     const end = start + AT.epoch + Math.max(bytes.readInt32BE(start + AT.length), AT.records - AT.epoch);
     if (end > bytes.length) return;
     const batch = bytes.subarray(start, end);
-    if (batch[AT.magic] !== 2) throw new Error("The topic has records in a format from before Kafka 0.11");
+    if (batch[AT.magic] !== 2) throw new Error("it is in a format from before Kafka 0.11");
+    if (crc32c(batch.subarray(AT.attributes)) !== batch.readUInt32BE(AT.crc)) throw new Error("its checksum is wrong");
     const [firstOffset, producer] = [batch.readBigInt64BE(0), batch.readBigInt64BE(AT.producer)];
     const nextOffset = firstOffset + BigInt(batch.readInt32BE(AT.lastDelta) + 1);
     for (let last = ahead.at(-1); last && last.firstOffset < nextOffset; last = ahead.at(-1)) {
@@ -45,45 +45,12 @@ export function* batchesOf({ batches: bytes, aborted }: Fetched): Generator<Batc
     if (attributes & CONTROL) aborting.delete(producer);
     const isHidden = attributes & CONTROL || (attributes & TRANSACTIONAL && aborting.has(producer));
     const records = () => (isHidden ? [] : recordsOf(batch, attributes & COMPRESSION));
-    yield { firstOffset, nextOffset, leaderEpoch: batch.readInt32BE(AT.epoch), records };
+    yield { firstOffset, nextOffset, leaderEpoch: batch.readInt32BE(AT.epoch), bytes: batch, records };
     start = end;
   }
 }
 
 function* recordsOf(batch: Buffer, compression: number): Generator<KafkaRecord> {
-  if (crc32c(batch.subarray(AT.attributes)) !== batch.readUInt32BE(AT.crc)) throw new Error("its checksum is wrong");
   const reader = Reader.from(decompress(batch.subarray(AT.records), compression));
   for (let left = batch.readInt32BE(AT.count); left > 0; left--) yield readRecord(reader);
-}
-
-function decompress(bytes: Buffer, compression: number): Buffer {
-  switch (compression) {
-    case 0:
-      return bytes;
-    case 1:
-      return zlib.gunzipSync(bytes, BOUNDED);
-    case 2:
-      return Buffer.concat(snappyBlocks(bytes).map((block) => compressionsAlgorithms.snappy.decompressSync(block)));
-    case 3:
-      return compressionsAlgorithms.lz4.decompressSync(bytes);
-    case 4: {
-      const { zstdDecompressSync } = zlib as { zstdDecompressSync?: typeof zlib.gunzipSync };
-      if (zstdDecompressSync) return zstdDecompressSync(bytes, BOUNDED);
-      throw new Error("it is compressed with zstd, for which Baton must run on Node 22.15 or later");
-    }
-    default:
-      throw new Error(`it has an unknown compression (${compression})`);
-  }
-}
-
-/** Java's producer frames its blocks, which the library does not know. */
-function snappyBlocks(bytes: Buffer): Buffer[] {
-  if (!bytes.subarray(0, XERIAL.length).equals(XERIAL)) return [bytes];
-  const blocks: Buffer[] = [];
-  for (let start = XERIAL.length + 8; start < bytes.length; ) {
-    const end = start + 4 + bytes.readUInt32BE(start);
-    blocks.push(bytes.subarray(start + 4, end));
-    start = end;
-  }
-  return blocks;
 }

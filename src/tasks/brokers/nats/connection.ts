@@ -18,12 +18,13 @@ export const ANSWER_MS = 8000;
 /** A stream drops a message that has the same as a recent one. */
 export const MSG_ID_HEADER = "Nats-Msg-Id";
 
-type Options = ConnectionOptions & { dial(): Promise<Socket> };
+type Options = ConnectionOptions & { dial?(): Promise<Socket> };
 
 /** The library would resolve the name again, and leave the socket of a silent server open. */
 class DialedTransport extends NodeTransport {
-  override dial(): Promise<Socket> {
-    return (this.options as Options).dial();
+  /** The library has one transport for the whole process, so a program that embeds Baton reconnects through this too. */
+  override dial(server: { hostname: string; port: number }): Promise<Socket> {
+    return (this.options as Options).dial?.() ?? super.dial(server);
   }
 }
 

@@ -4,16 +4,16 @@ import { type Consumer as Durable, type JsMsg, jetstreamManager } from "@nats-io
 import type { NatsConnection } from "@nats-io/transport-node";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
 import { type Consumer, type Incoming, KEY_HEADER } from "../broker.ts";
-import { ID_HEADER, identified } from "../message-id.ts";
+import { identified } from "../message-id.ts";
 import { ANSWER_MS, explained, hasWildcard, MSG_ID_HEADER } from "./connection.ts";
-import { ACK_WAIT_MS, durableFor } from "./durable.ts";
+import { ackWaitMsOf, durableFor } from "./durable.ts";
 
 /** A pull is bounded by count alone, so it asks for as many of the largest messages as fit in this. */
 const PULL_BYTES = 64 * 2 ** 20;
 const PULL_MS = 1000;
 const PROBE_PAUSE_MS = 500;
-/** What has not come again by then is held by another live reader of the group. */
-const RECOVERY_MS = 3 * ACK_WAIT_MS;
+/** What has not come again this long after it was due is held by another live reader of the group. */
+const RECOVERY_MS = 10_000;
 const CLOSE_MS = 500;
 
 /** Pulls only when it has nothing left to give. */
@@ -24,7 +24,6 @@ export class NatsConsumer implements Consumer {
   private readonly given = new WeakMap<Incoming, number>();
   private readonly events = new EventEmitter();
   private readonly closing = new AbortController();
-  private readonly progress = setInterval(() => this.tellEach((message) => message.working()), ACK_WAIT_MS / 4);
   private lastDelivery?: number;
   /** Older messages may be out with a reader that has died, so nothing is given for now. */
   private isBehind = true;
@@ -34,15 +33,18 @@ export class NatsConsumer implements Consumer {
   static async open(connection: NatsConnection, subject: string, group: string): Promise<NatsConsumer> {
     const manager = await jetstreamManager(connection, { timeout: ANSWER_MS, checkAPI: false });
     const info = await durableFor(manager, subject, group);
-    return new NatsConsumer(connection, manager.jetstream().consumers.getConsumerFromInfo(info), subject);
+    const durable = manager.jetstream().consumers.getConsumerFromInfo(info);
+    return new NatsConsumer(connection, durable, subject, ackWaitMsOf(info));
   }
 
   private constructor(
     private readonly connection: NatsConnection,
     private readonly durable: Durable,
     private readonly subject: string,
+    private readonly ackWaitMs: number,
   ) {
-    void connection.closed().then(() => clearInterval(this.progress));
+    const progress = setInterval(() => this.tellEach((message) => message.working()), ackWaitMs / 4);
+    void connection.closed().then(() => clearInterval(progress));
   }
 
   async next(most: number, signal: AbortSignal): Promise<Incoming[]> {
@@ -97,7 +99,7 @@ export class NatsConsumer implements Consumer {
 
   /** NATS sends newer messages while it waits for a dead reader's acknowledgements. So all are collected, and then sorted. */
   private async recover(): Promise<void> {
-    const endMs = Date.now() + RECOVERY_MS;
+    const endMs = Date.now() + this.ackWaitMs + RECOVERY_MS;
     for (let areDue = false; ; ) {
       const { num_ack_pending, delivered } = await this.durable.info();
       const missing = num_ack_pending - this.held.size;
@@ -147,15 +149,13 @@ export class NatsConsumer implements Consumer {
   }
 
   private incoming(message: JsMsg): Incoming {
-    const { [KEY_HEADER]: key, ...headers } = headersOf(message);
-    if (headers[MSG_ID_HEADER] === headers[ID_HEADER]) delete headers[MSG_ID_HEADER];
+    // A flow that passed the sender's id on with the other headers would have the stream drop what it publishes.
+    const { [KEY_HEADER]: key, [MSG_ID_HEADER]: chosenId, ...headers } = headersOf(message);
     if (hasWildcard(this.subject)) headers["Nats-Subject"] = message.subject;
     const body = Buffer.from(message.data);
     // A stream that is made again counts from 1, so the time at which it stored the message is part of the id.
-    const incoming = identified(
-      { key, headers, body },
-      `${message.info.stream}:${message.seq}:${message.timestampNanos}`,
-    );
+    const position = `${message.info.stream}:${message.seq}:${message.timestampNanos}`;
+    const incoming = { ...identified({ key, headers, body }, position, message.subject), chosenId };
     this.given.set(incoming, message.seq);
     return incoming;
   }
@@ -163,7 +163,9 @@ export class NatsConsumer implements Consumer {
 
 function headersOf(message: JsMsg): Record<string, string> {
   try {
-    return Object.fromEntries([...(message.headers ?? [])].map(([name, values]) => [name, values.join(", ")]));
+    // Go's clients often capitalize a header's name.
+    const spelled = (name: string): string => (name.toLowerCase() === KEY_HEADER ? KEY_HEADER : name);
+    return Object.fromEntries([...(message.headers ?? [])].map(([name, values]) => [spelled(name), values.join(", ")]));
   } catch (error) {
     // The server stores headers that the library cannot read. Such a message must not block those behind it.
     return { "baton-unreadable-headers": (error as Error).message };

@@ -7,7 +7,7 @@ import {
   JetStreamApiError,
   type JetStreamManager,
 } from "@nats-io/jetstream";
-import { nanos } from "@nats-io/transport-node";
+import { millis, nanos } from "@nats-io/transport-node";
 
 /** What a dead reader had not acknowledged comes again after this long. A live one says that it is still at work. */
 export const ACK_WAIT_MS = 5000;
@@ -24,7 +24,7 @@ export async function durableFor(manager: JetStreamManager, subject: string, gro
   let name = /^[\w-]{1,100}$/.test(group) && !(await find(longName)) ? group : longName;
   let found = await find(name);
   if (found && name === group && !(await reads(manager, found, subject))) [name, found] = [longName, undefined];
-  if (found) return adopted(manager, found);
+  if (found) return checked(found);
   return manager.consumers.add(stream, {
     ...SETTINGS,
     durable_name: name,
@@ -66,13 +66,18 @@ async function reads(
   return String(filters ?? (await manager.streams.info(stream_name)).config.subjects) === subject;
 }
 
-/** Someone else may have made it. */
-function adopted(manager: JetStreamManager, found: ConsumerInfo): ConsumerInfo | Promise<ConsumerInfo> {
-  const { stream_name, name, config } = found;
-  if (config.deliver_subject || config.ack_policy === AckPolicy.None)
-    throw new Error(
-      `NATS's consumer ${name} must be a pull consumer that takes acknowledgements. Choose another group`,
-    );
-  if (config.ack_wait === SETTINGS.ack_wait && config.max_deliver === SETTINGS.max_deliver) return found;
-  return manager.consumers.update(stream_name, name, SETTINGS);
+/** Someone else may have made it, so it is never changed. */
+function checked(found: ConsumerInfo): ConsumerInfo {
+  const { deliver_subject, ack_policy, headers_only, max_deliver = -1 } = found.config;
+  const refuse = (need: string): never => {
+    throw new Error(`NATS's consumer ${found.name} must ${need}. Change it, or choose another group`);
+  };
+  if (deliver_subject || ack_policy === AckPolicy.None) refuse("be a pull consumer that takes acknowledgements");
+  if (headers_only) refuse("deliver more than headers");
+  if (max_deliver > 0) refuse("have a max_deliver of -1, so that no crash loses a message");
+  return found;
+}
+
+export function ackWaitMsOf({ config }: ConsumerInfo): number {
+  return millis(config.ack_wait ?? SETTINGS.ack_wait);
 }

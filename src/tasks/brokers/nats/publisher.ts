@@ -29,7 +29,7 @@ export class NatsPublisher implements Publisher {
     return this.connection.close();
   }
 
-  /** A flow that passes a message's headers on to another subject of its stream would lose what it publishes. */
+  /** A flow that passes a message's id on to another subject of its stream would lose what it publishes. */
   private async checkRepeat({ stream, seq }: PubAck, subject: string): Promise<void> {
     const lookUp = async () => (await this.client.jetstreamManager(false)).streams.getMessage(stream, { seq });
     const first = await lookUp().catch(() => null);
