@@ -47,6 +47,21 @@ test.each([
   expect(settings).toMatchObject({ host: "db", account: { user: "me", password: "a/b" }, tls: { mode } });
 });
 
-test("a parameter that Baton does not know is refused", () => {
+test("options that people have in their URLs work", () => {
+  const postgres = (query) => readPostgresUrl(fromJdbcUrl(`jdbc:postgresql://db/shop?user=me&${query}`), false);
+  const ignored = "charset=utf8&parseTime=true&interpolateParams=true&reWriteBatchedInserts=true&useSSL=false";
+  expect(postgres(`${ignored}&sslmode=require&channelBinding=require&gssEncMode=disable&readOnly=true`)).toMatchObject({
+    channelBinding: "require",
+    tls: { mode: "require" },
+    startup: { options: "-c default_transaction_read_only=on" },
+  });
+  const tuning = "allowMultiQueries=true&useCursorFetch=true&enabledTLSProtocols=TLSv1.2&failOverReadOnly=false";
+  for (const takesKey of [true, false]) {
+    const url = `jdbc:mysql://localhost/shop?${tuning}&createDatabaseIfNotExist=true&allowPublicKeyRetrieval=${takesKey}`;
+    expect(readMysqlUrl(fromJdbcUrl(url)).account.allowPublicKeyRetrieval).toBe(takesKey);
+  }
+});
+
+test("a protection that Baton lacks is refused", () => {
   expect(() => readMysqlUrl(fromJdbcUrl("jdbc:mysql://db/shop?trustCertificateKeyStoreUrl=a"))).toThrow(/no option/);
 });

@@ -84,13 +84,20 @@ describeDatabases(["PostgreSQL"], (name) =>
         ...{ bin: "AQI=", j: { type: "jsonb", value: '{"a": 1}', null: false }, f: true, p: "%a" },
       },
     ]);
+    const { run } = await connected(await jdbcUrl(name));
+    const large = "SELECT 9007199254740993::int8 i, 12345678901234567890.10 d, NULL::date n, ?::int8 + 1 p";
+    expect((await run({ type: "SELECT", statement: large, parameters: ["9007199254740994"] })).text).toContain(
+      '[{"i":9007199254740993,"d":12345678901234567890.1,"n":null,"p":9007199254740995}]',
+    );
+    expect(await select("SELECT repeat('x', 1000000) FROM generate_series(1, 100)")).toMatch(/limit/);
     expect(await select("SELECT ?", ["a", "b"])).toBe("The statement takes 1 parameters, but was given 2");
   }),
 );
 
 describeDatabases(["MySQL"], (name) =>
   test("gives its values and names as Java's driver does", async () => {
-    const { select, update } = await connected(await jdbcUrl(name));
+    const url = await jdbcUrl(name);
+    const { select, update } = await connected(url);
     await update(`CREATE TABLE t (id INT, f TINYINT(1), d DECIMAL(6,2), dt DATE, dtt DATETIME(3), ts TIMESTAMP NULL,
       tm TIME, j JSON, b BLOB, y YEAR, bt BIT(1), fl FLOAT)`);
     await update(`INSERT INTO t VALUES (1, 1, 1.5, '2024-01-02', '2024-01-02 03:04:05.678', '2024-01-02 03:04:05',
@@ -101,6 +108,7 @@ describeDatabases(["MySQL"], (name) =>
         ...{ tm: "03:04:05", j: '{"a": 1}', b: "AQI=", y: 1704067200000, bt: true, fl: 0.1 },
       },
     ]);
+    expect(await (await connected(`${url}&tinyInt1isBit=false`)).select("SELECT f FROM t")).toEqual([{ f: 1 }]);
     expect(await select("SELECT id AS renamed, id + 1 AS n FROM t")).toEqual([{ id: 1, n: 2 }]);
     expect(await select("SELECT a.id AS x, b.id AS y FROM t a, t b")).toEqual([{ x: 1, id: 1 }]);
     expect((await update("UPDATE t SET id = 1")).outputData).toEqual({ update_count: 1 });

@@ -4,7 +4,7 @@ import { type QuerySetting, runQuery } from "../../tasks/sql/query.ts";
 import { javaText } from "../paths/java-text.ts";
 import { numberPlaceholders } from "./placeholders.ts";
 import { fromJdbcUrl } from "./url.ts";
-import { JDBC_CONVENTIONS } from "./values.ts";
+import { jdbcConventions } from "./values.ts";
 
 /** An id may come from a run's input, so only these secrets are connections. */
 function secretOf(connectionId: string): string {
@@ -42,7 +42,7 @@ export async function runStatement(input: JsonObject, setting: QuerySetting): Pr
   const rules = type === "SELECT" ? { needsResult: true } : { expectedCount: expected > 0 ? expected : undefined };
   // As on Conductor, a relative SQLite path starts where the server does.
   const job = { url, query, params: parameters.map(parameterOf), folder: process.cwd() };
-  const outcome = await runQuery(job, { ...setting, conventions: { ...JDBC_CONVENTIONS, ...rules } });
+  const outcome = await runQuery(job, { ...setting, conventions: { ...jdbcConventions(connection), ...rules } });
 
   if (outcome.output === undefined) return outcome;
   const [result = [], changed = 0] = [member(outcome.output, "rows"), member(outcome.output, "count")];

@@ -1,12 +1,9 @@
-/** They tune Java's drivers, or ask for what Baton always does. Any other that Baton does not know is refused. */
-const NEEDLESS = new RegExp(
-  `^(${[
-    "(connect|socket|login)Timeout|tcp\\w+|autoReconnect|loggerLevel|stringtype|prepareThreshold|defaultRowFetchSize",
-    "\\w*PrepStmts?\\w*|preparedStatementCache\\w+|rewriteBatched\\w+|useUnicode|character(Encoding|SetResults)",
-    "(server|connection)Timezone|useLegacyDatetimeCode|useJDBCCompliantTimezoneShift|zeroDateTimeBehavior",
-  ].join("|")})$`,
-  "i",
-);
+/**
+ * Java's drivers have hundreds of options that only tune them, and ignore those that they do not know. These decide where a
+ * connection leads, who may read it or what it may do, so they are passed on, to be refused if Baton lacks them.
+ */
+const ESSENTIAL =
+  /ssl|cert|(key|trust)store|gss|auth|binding|publicKey|socks|proxy|socket(?!Timeout)|readOnly|session(Var|_attrs)|initSql|^(host|port|dbname)$/i;
 const POSTGRES_ROLES: Record<string, string> = {
   master: "primary",
   secondary: "standby",
@@ -37,8 +34,11 @@ export function fromJdbcUrl(text: string): string {
   };
   const login = [take("user"), take("password")];
   const translated = /^postgres/i.test(scheme) ? postgresParameters(take) : mysqlParameters(take, scheme);
-  const parameters = [...Object.entries(translated), ...given].flatMap(([name, value]) =>
-    value === undefined || NEEDLESS.test(name) ? [] : `${encodeURIComponent(name)}=${encodeURIComponent(value)}`,
+  // One that is turned off asks for nothing.
+  const isOff = (name: string, value: string): boolean => value === "false" && !/publicKey/i.test(name);
+  const essential = [...given].filter(([name, value]) => ESSENTIAL.test(name) && !isOff(name, value));
+  const parameters = [...Object.entries(translated), ...essential].flatMap(([name, value]) =>
+    value === undefined ? [] : `${encodeURIComponent(name)}=${encodeURIComponent(value)}`,
   );
   const account = login.some(Boolean) ? `${login.map((part = "") => encodeURIComponent(part)).join(":")}@` : "";
   const address = place.startsWith("//") ? place.slice(2) : `localhost/${place}`;
@@ -49,10 +49,14 @@ function postgresParameters(take: Take): Translated {
   const [ssl, factory, schemas, role] = ["ssl", "sslfactory", "currentSchema", "targetServerType"].map(take);
   const secure = factory?.endsWith(".NonValidatingFactory") ? "require" : "verify-full";
   const path = schemas && `-c search_path=${schemas.replace(/[\\ ]/g, "\\$&")}`;
+  const readOnly = take("readOnly") === "true" && "-c default_transaction_read_only=on";
   return {
-    sslmode: take("sslmode") ?? (ssl === "true" || ssl === "" ? secure : undefined),
-    options: [take("options"), path].filter(Boolean).join(" ") || undefined,
+    sslmode: take("sslmode") ?? take("sslMode") ?? (ssl === "true" || ssl === "" ? secure : undefined),
+    options: [take("options"), path, readOnly].filter(Boolean).join(" ") || undefined,
     application_name: take("ApplicationName"),
+    channel_binding: take("channelBinding"),
+    gssencmode: take("gssEncMode"),
+    sslnegotiation: take("sslNegotiation"),
     target_session_attrs: role && (POSTGRES_ROLES[role] ?? role),
   };
 }

@@ -72,9 +72,15 @@ function mysqlNames(fields: FieldPacket[]): string[] {
   return fields.map(({ name }, at) => (own.includes(own[at] ?? name, at + 1) ? name : (own[at] ?? name)));
 }
 
-export const JDBC_CONVENTIONS: Conventions = {
-  allowsRepeatedNames: true,
-  marksReals: true,
-  postgres: { parameterType: VARCHAR, read: (text, typeId) => POSTGRES[typeId]?.(text) },
-  mysql: { names: mysqlNames, read: mysqlValue },
-};
+export function jdbcConventions(url: string): Conventions {
+  const keepsTiny = /[?&]tinyInt1isBit=false/i.test(url);
+  return {
+    allowsRepeatedNames: true,
+    marksReals: true,
+    postgres: { parameterType: VARCHAR, read: (text, typeId) => POSTGRES[typeId]?.(text) },
+    mysql: {
+      names: mysqlNames,
+      read: (value, field) => (keepsTiny && field.columnType === MYSQL.TINY ? undefined : mysqlValue(value, field)),
+    },
+  };
+}
