@@ -97,6 +97,7 @@ export interface Publication {
   dialect: string;
   /** A short name, which operators see. Its namespace's publications to it wait together, and apart from all else. */
   receiver: string;
+  atMs: number;
   payload: JsonObject;
 }
 

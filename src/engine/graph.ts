@@ -69,6 +69,7 @@ export type Publisher = (step: AppliedStep) => Publication[];
 
 /** A run just after an event, with its head and its changed attempts as they were before. */
 export interface AppliedStep {
+  nowMs: number;
   event: RunEvent;
   run: RunView;
   before: RunHead;

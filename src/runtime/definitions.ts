@@ -42,10 +42,13 @@ export interface Compiler {
   launch(call: Call): Promise<Launch>;
   /** Takes a notice from one of its runs. It may get the same one again. */
   receive?(payload: JsonObject, inherited: Inherited): Promise<void>;
-  /** Resolves once the receiver has it. After a rejection, whose text is logged, it is given the same one again. */
+  /** Resolves once the receiver has it. After a rejection, whose text is logged, it is given the same one again, unless that is `Undeliverable`. */
   publish?(publication: Publication, delivery: Delivery): Promise<void>;
   close?(): Promise<void>;
 }
+
+/** The receiver will never take this publication. */
+export class Undeliverable extends Error {}
 
 /**
  * The texts that runs are started from. They are named by their content and never change, so any copy is current.

@@ -170,10 +170,25 @@ export class Store extends SharedStore {
   }
 
   /** The channels that have messages, in order of name, each with its first. */
-  messageChannels(limit: number, after?: string): Promise<{ channel: string; id: string }[]> {
-    const [where, values] = whereGiven({ "channel > ?": after });
-    const sql = `SELECT channel, MIN(id) AS id FROM messages ${where} GROUP BY channel ORDER BY channel LIMIT ?`;
-    return this.sql.query(sql, ...values, limit);
+  async messageChannels(limit: number, after?: string): Promise<{ channel: string; id: string }[]> {
+    type Head = { channel: string; id: string };
+    const [from, until] = [`${PUBLICATIONS} `, `${PUBLICATIONS}!`];
+    const grouped = (range: Record<string, string>, most: number): Promise<Head[]> => {
+      const [where, values] = whereGiven({ ...range, "channel > ?": after });
+      const sql = `SELECT channel, MIN(id) AS id FROM messages ${where} GROUP BY channel ORDER BY channel LIMIT ?`;
+      return this.sql.query(sql, ...values, most);
+    };
+    const found = await grouped({ "channel < ?": from }, limit);
+    // A receiver's backlog may be long, and grouping would read all of it.
+    for (let last = after && after > from ? after : from; found.length < limit; ) {
+      const sql = "SELECT channel, id FROM messages WHERE channel > ? ORDER BY channel, id LIMIT 1";
+      const [next] = await this.sql.query<Head>(sql, last);
+      if (!next) break;
+      if (next.channel > until) return found.concat(await grouped({ "channel >= ?": until }, limit - found.length));
+      found.push(next);
+      last = next.channel;
+    }
+    return found;
   }
 
   /** How many publications wait for each receiver that this view shows. */

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { describeBrokers } from "../support/brokers.ts";
+import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { consumerOf } from "../tasks/brokers/clients.ts";
 import { freshName } from "../tasks/brokers/places.ts";
@@ -11,6 +12,7 @@ import { node } from "./nodes.ts";
 
 const ENABLED = { workflowStatusListenerEnabled: true };
 const STATUSES = "RUNNING PAUSED RESUMED RETRIED RESTARTED RERAN COMPLETED TERMINATED FINALIZED".split(" ");
+const HOUR = 3_600_000;
 const SOON = { interval: 5, timeout: 10_000 };
 const TIME = expect.stringMatching(/^2030-.*Z$/);
 
@@ -34,13 +36,14 @@ async function openWith(secrets, options = {}) {
   await api.defineTasks({ name: "a", retryCount: 0 });
   const stored = () => needs.store.undeliveredMessages();
   /** Moves the clock until only so many changes wait. */
-  const told = (left = 0) =>
+  const told = (left = 0, stepMs = 1000) =>
     vi.waitFor(async () => {
-      api.clock.advance(1000);
+      api.clock.advance(stepMs);
       expect(await stored()).toHaveLength(left);
     }, SOON);
   const problems = () => vi.waitUntil(() => api.server.errors.splice(0).join("\n"), SOON);
-  return { ...api, set, stored, told, problems };
+  const discarded = async () => (await api.server.request("GET", "/v1/audit?action=notification.discard")).body;
+  return { ...api, set, stored, told, problems, discarded };
 }
 
 test("the HTTP listeners get Conductor's requests", async () => {
@@ -140,10 +143,83 @@ test("a receiver that hangs or refuses a run holds up no other receiver or run",
   expect(picky.requests.some(({ body }) => body.includes("PAUSED"))).toBe(false);
   expect(await api.problems()).toContain("status 302");
   for (const name of ["task", "workflow"]) await api.server.needs.secrets.delete(`conductor_${name}_listener`, "test");
-  hanging.requests[0].response.end();
-  await api.told();
+  for (const { response } of hanging.requests) response.end();
+  await api.told(0, HOUR);
   api.server.errors.length = 0;
 });
+
+test("a request that hangs holds up no other run of its listener", async () => {
+  const { url, taken, request } = await receiver(({ input }) => (input === "{hangs=true}" ? 0 : 200));
+  const api = await openWith({ workflow: url });
+  await api.define([node("NOOP", "nothing")]);
+  await api.start({ input: { hangs: true } });
+  const { response } = await request(1);
+  for (let count = 0; count < 40; count++) await api.start();
+  await vi.waitUntil(() => taken.length === 40, SOON);
+  response.end();
+  await api.told();
+});
+
+test.each([400, 413])("a change that is refused with %d goes to the audit, and the next is sent", async (refusal) => {
+  const { url, statuses } = await receiver(({ status }) => (status === "RUNNING" ? refusal : 200));
+  const api = await openWith({ workflow: { url, statuses: ["RUNNING", "COMPLETED"] } });
+  const run = await api.run([node("NOOP", "nothing")], ENABLED);
+  await api.told();
+  expect(statuses()).toEqual(["COMPLETED"]);
+  const detail = `It answered with the status ${refusal}`;
+  expect(await api.problems()).toContain(`discarded: ${detail}`);
+  expect(await api.discarded()).toMatchObject([{ target: "conductor_workflow_listener", run, detail }]);
+});
+
+test("a secret that is deleted and set again loses nothing", async () => {
+  const [before, after] = [await receiver(() => 401), await receiver()];
+  const api = await openWith({ workflow: before.url });
+  await api.run([node("NOOP", "nothing")]);
+  await api.problems();
+  await api.server.needs.secrets.delete("conductor_workflow_listener", "test");
+  await vi.waitFor(() => {
+    api.clock.advance(60_000);
+    expect(api.server.errors.join()).toContain("Its secret is not set");
+  }, SOON);
+  await api.set("workflow", after.url);
+  await api.told();
+  expect(after.statuses()).toEqual(["COMPLETED"]);
+  api.server.errors.length = 0;
+});
+
+test("retention takes a dead receiver's backlog after seven days", async () => {
+  const { url } = await receiver(() => 503);
+  const api = await openWith({ workflow: url }, { retentionMs: HOUR });
+  const [run, startMs] = [await api.run([node("NOOP", "nothing")]), api.clock.now()];
+  await api.told(0, 3 * HOUR);
+  const [entry] = await api.discarded();
+  expect(entry).toMatchObject({ run, detail: "It was not taken in seven days" });
+  expect(new Date(entry.at) - startMs).toBeGreaterThan(7 * 24 * HOUR);
+  api.server.errors.length = 0;
+});
+
+describeDatabases(["SQLite", "PostgreSQL", "MySQL"], (name) =>
+  test("a long backlog arrives in each run's order once the receiver is back", { timeout: 30_000 }, async () => {
+    let status = 503;
+    const { url, taken } = await receiver(() => status);
+    const secrets = { task: url, workflow: { url, statuses: STATUSES } };
+    const api = await openWith(secrets, { db: await newDatabase(name) });
+    await api.define(["a"], ENABLED);
+    const ids = await Promise.all(Array.from({ length: 50 }, () => api.start()));
+    await Promise.all(ids.map((id) => api.call("DELETE", `/workflow/${id}`)));
+    const { store } = api.server.needs;
+    const heads = await store.messageChannels(10);
+    expect(heads.map(({ id }) => id.split(" ")[0])).toEqual(Array(2).fill(ids.toSorted()[0]));
+    expect(await store.messageChannels(10, heads[0].channel)).toEqual([heads[1]]);
+    status = 200;
+    await api.told(0, 100);
+    for (const id of ids) {
+      const ofRun = taken.filter(({ workflowId, taskId }) => workflowId === id && !taskId);
+      expect(ofRun.map(({ status }) => status).join(" ")).toMatch(/^(RUNNING )+TERMINATED( TERMINATED)+$/);
+    }
+    api.server.errors.length = 0;
+  }),
+);
 
 test("a secret that is not valid loses nothing, and secrets are masked", async () => {
   const { url, taken } = await receiver();
@@ -200,23 +276,26 @@ test("the queue listener feeds event handlers", async () => {
   ]);
 });
 
-test("a definition's sink needs no listener, and one on a broker that is not set up stores nothing", async () => {
+test("a definition's sink is used only once the sink listener takes it", async () => {
   const api = await openWith({});
-  await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: "kafka:changes" });
-  expect(await api.stored()).toEqual([]);
   await api.define([simple("heard", { inputParameters: { of: "${workflow.input.of}" } })], { name: "heard" });
   const start_workflow = { name: "heard", input: { of: "${eventType} ${payload.workflowId}" } };
   const actions = [{ action: "start_workflow", start_workflow }];
   await api.call("POST", "/event", { name: "h", event: "conductor:changes", active: true, actions });
-  const id = await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: "conductor:changes" });
+  const run = (sink) => api.run(["a"], { ...ENABLED, workflowStatusListenerSink: sink });
+  await run("conductor:changes");
+  await api.set("sink", "conductor:");
+  await run("kafka:changes");
+  const id = await run("conductor:changes");
   await api.told();
-  expect((await api.poll("heard")).inputData).toEqual({ of: `started ${id}` });
+  const heard = await api.pollBatch("heard", { count: 5 });
+  expect(heard.map(({ inputData }) => inputData)).toEqual([{ of: `started ${id}` }]);
 });
 
 describeBrokers(["Kafka"], (_, url) =>
   test("a topic and a sink get Conductor's messages, under the run's key", { timeout: 60_000 }, async () => {
     const [topic, ends, sink] = [freshName(), freshName(), freshName()];
-    const api = await openWith({ kafka: { defaultTopic: topic, eventTopics: { terminated: ends } } });
+    const api = await openWith({ kafka: { defaultTopic: topic, eventTopics: { terminated: ends } }, sink: {} });
     await api.server.needs.secrets.set("conductor_kafka", `${url}?group=handlers`, "test");
     const id = await api.run(["a"], { ...ENABLED, workflowStatusListenerSink: `kafka:${sink}`, input: { x: 1 } });
     await api.call("DELETE", `/workflow/${id}`);
@@ -242,5 +321,10 @@ describeBrokers(["Kafka"], (_, url) =>
         ...{ inputSize: 5, outputSize: 2 },
       },
     });
+
+    const run = await api.run(["a"], { ...ENABLED, input: { text: "x".repeat(1_500_000) } });
+    await api.told();
+    expect(await api.problems()).toContain("discarded");
+    expect(await api.discarded()).toMatchObject([{ run }]);
   }),
 );

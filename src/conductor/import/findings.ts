@@ -40,8 +40,6 @@ export function* workflowFindings(def: WorkflowDef): Generator<Finding> {
   const refs = new Set(tasks.map((task) => task.taskReferenceName));
   if (def.workflowStatusListenerEnabled)
     yield differs("A status listener needs its secret, such as conductor_workflow_listener");
-  if (def.workflowStatusListenerEnabled && def.workflowStatusListenerSink)
-    yield differs(`Its changes are published to ${def.workflowStatusListenerSink}, where Conductor ignores the sink`);
   if (def.rateLimitConfig?.concurrentExecLimit)
     yield differs("rateLimitConfig is enforced, where Conductor ignores it");
   if (Object.keys(def.inputTemplate).length > 0) yield differs("inputTemplate also fills an input that is empty");

@@ -1,4 +1,7 @@
 import { stringifyJson } from "../../expressions/json.ts";
+import { Undeliverable } from "../../runtime/definitions.ts";
+import { withinTime } from "../../tasks/abortable.ts";
+import { MessageRefused } from "../../tasks/brokers/broker.ts";
 import { placeOf, secretFor } from "../events/places.ts";
 import { publishEvent } from "../events/publish.ts";
 import type { Change, ListenerKind, Means, Notification } from "./listener.ts";
@@ -7,32 +10,40 @@ import {
   type HttpSettings,
   readKafkaSettings,
   readQueueSettings,
+  readSinkSettings,
   readTaskSettings,
   readWorkflowSettings,
 } from "./settings.ts";
 
 const ANSWER_MS = 30_000;
 const JSON_TYPE = "application/json";
+/** These are about the notification itself. After any other, a repair of the receiver or the secret lets it through. */
+const FINAL_STATUSES = [400, 409, 413, 422];
+/** In the words of the four brokers. */
+const TOO_LARGE = /too.large|larger than|shorter than|exceeds maximum/i;
 
 async function post({ url, headers }: HttpSettings, { body }: Notification, means: Means): Promise<void> {
   const { sendHttp } = await import("../../tasks/http/send.ts");
   const { id, limits, guard } = means;
   const all = { Accept: JSON_TYPE, "Content-Type": JSON_TYPE, "Idempotency-Key": id, ...headers };
   const request = { url, method: "POST", headers: Object.entries(all), body: Buffer.from(stringifyJson(body)) };
-  const late = AbortSignal.timeout(ANSWER_MS);
-  const signal = AbortSignal.any([means.signal, late]);
-  // After a redirect, a GET without the notification would pass for its delivery.
-  const { status } = await sendHttp(request, { limits, guard, signal, followsRedirects: false }).catch((error) => {
-    throw late.aborted ? new Error(`It gave no answer within ${ANSWER_MS / 1000} s`) : error;
-  });
-  if (status >= 300) throw new Error(`It answered with the status ${status}`);
+  const { status } = await withinTime(ANSWER_MS, [means.signal], (signal) =>
+    // After a redirect, a GET without the notification would pass for its delivery.
+    sendHttp(request, { limits, guard, signal, followsRedirects: false }).catch((error) => {
+      throw signal.reason ?? error;
+    }),
+  );
+  const Failure = FINAL_STATUSES.includes(status) ? Undeliverable : Error;
+  if (status >= 300) throw new Failure(`It answered with the status ${status}`);
 }
 
 /** A sink is named as an event handler names it. */
 async function toSink(sink: string, { run, body: payload }: Notification, means: Means): Promise<void> {
   const { id, secret } = means;
-  if (secretFor(sink)) await publishEvent(await placeOf(sink, secret), { id, key: run, payload }, means);
-  else await means.toHandlers({ event: sink, payload, messageId: id });
+  if (!secretFor(sink)) return means.toHandlers({ event: sink, payload, messageId: id });
+  await publishEvent(await placeOf(sink, secret), { id, key: run, payload }, means).catch((error) => {
+    throw error instanceof MessageRefused && TOO_LARGE.test(error.message) ? new Undeliverable(error.message) : error;
+  });
 }
 
 /** This publisher alone tells of every workflow's end, whatever its definition says. */
@@ -98,19 +109,18 @@ const QUEUE_PUBLISHER: ListenerKind = {
   },
 };
 
-export const LISTENER_KINDS = [WORKFLOW_PUBLISHER, TASK_PUBLISHER, KAFKA_PUBLISHER, QUEUE_PUBLISHER];
+/** Conductor ignores `workflowStatusListenerSink`, so a definition that has one must not begin to publish unasked. */
+const SINK_PUBLISHER: ListenerKind = {
+  name: "conductor_sink_listener",
+  bodyOf: workflowEventMessage,
+  read(secret) {
+    const { prefix } = readSinkSettings(secret);
+    const isServed = (sink: string): boolean => sink.startsWith("conductor:") || secretFor(sink) !== undefined;
+    return {
+      wants: ({ isEnabled, sink = "" }) => isEnabled && sink.startsWith(prefix) && isServed(sink),
+      send: (notification, means) => toSink(notification.sink ?? "", notification, means),
+    };
+  },
+};
 
-/** For a definition's `workflowStatusListenerSink`. One on a broker is set up by that broker's secret. */
-export function sinkKind(sink: string): ListenerKind | undefined {
-  const secret = secretFor(sink);
-  if (!secret && !sink.startsWith("conductor:")) return undefined;
-  return {
-    name: secret ?? "conductor",
-    needsNoSecret: !secret,
-    bodyOf: workflowEventMessage,
-    read: () => ({
-      wants: ({ isEnabled }) => isEnabled,
-      send: (notification, means) => toSink(sink, notification, means),
-    }),
-  };
-}
+export const LISTENER_KINDS = [WORKFLOW_PUBLISHER, TASK_PUBLISHER, KAFKA_PUBLISHER, QUEUE_PUBLISHER, SINK_PUBLISHER];

@@ -35,7 +35,6 @@ export interface Listener {
 export interface ListenerKind {
   /** The secret that sets it up. */
   name: string;
-  needsNoSecret?: boolean;
   /** Unset for the listener of tasks. */
   bodyOf?(workflow: Shown<WorkflowView>, event: WorkflowEvent): JsonObject;
   /** Throws if the secret is not valid. */

@@ -15,7 +15,7 @@ export function publicationsOf(step: AppliedStep, rows: Rows, def: WorkflowDef, 
   const [{ head }, isEnabled] = [step.run, def.workflowStatusListenerEnabled];
   function publication(receiver: string, change: Change, body: JsonObject): Publication {
     const payload: Notification = { ...change, run: head.id, body };
-    return { type: "publication", dialect: CONDUCTOR, receiver, payload };
+    return { type: "publication", dialect: CONDUCTOR, receiver, atMs: step.nowMs, payload };
   }
   const events = [openingEvent(step) ?? [], closingEvents(step)].flat();
   return to.flatMap(({ name, bodyOf, wants }) => {

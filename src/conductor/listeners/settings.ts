@@ -58,3 +58,5 @@ export const readQueueSettings = reader(
   }),
   "successQueue",
 );
+
+export const readSinkSettings = reader(z.strictObject({ prefix: z.string().default("") }), "prefix");

@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { AuditEntry } from "../../store/audit.ts";
-import type { Intervention } from "../../store/run-records.ts";
+import type { Intervention, StoredMessage } from "../../store/run-records.ts";
 
 const ACTIONS = new Map([
   ["started", "run.start"],
@@ -36,4 +36,9 @@ export function auditEntryFor(
   if (action === "run.start" && rerunOf)
     return { namespace, by, action: "run.rerun", target: flow, run: id, detail: `Of ${rerunOf}` };
   return { namespace, by, action, target: flow, run: id, detail: parts.filter(Boolean).join(": ") || undefined };
+}
+
+/** Of a publication that is given up. A message's id begins with its sender's. */
+export function discardEntry({ id, namespace, to }: StoredMessage, detail: string): AuditEntry {
+  return { namespace, by: "server", action: "notification.discard", target: to, run: id.split(" ")[0], detail };
 }

@@ -43,10 +43,15 @@ export async function underLease<T>(
     }
   }
   const renewing = renew();
+  const end = (): void => ended.abort();
+  // On Node 20, `AbortSignal.any` would leave something behind in a signal that lasts.
+  signal.addEventListener("abort", end);
+  if (signal.aborted) end();
   try {
-    return await work(AbortSignal.any([signal, ended.signal]));
+    return await work(ended.signal);
   } finally {
-    ended.abort();
+    signal.removeEventListener("abort", end);
+    end();
     await renewing;
     await hold(false);
   }

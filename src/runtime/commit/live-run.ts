@@ -169,7 +169,7 @@ export class LiveRun extends RunSnapshot {
     const endedByForce = (isForce || head.stopping?.force) && hasEnded(this.run.head.status);
     for (const message of result.messages) this.post(message, masksFor(message, masks), endedByForce);
     if (cascades) this.post(cascadeBelow(head.id, familyOf(head)));
-    for (const body of publish?.({ event, run: this.run, before: head, attempts }) ?? []) {
+    for (const body of publish?.({ nowMs: this.nowMs, event, run: this.run, before: head, attempts }) ?? []) {
       this.post({ to: body.receiver, body });
       this.count(footprint(body.payload), 1);
     }

@@ -4,6 +4,7 @@ import type { Store } from "../../store/store.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
 import type { Clock } from "../clock.ts";
+import { discardEntry } from "../commit/audit-entries.ts";
 
 const ENTRIES_PER_BATCH = 500;
 const IDS_PER_QUERY = 200;
@@ -12,6 +13,8 @@ const PAUSE_MS = 20;
 const LONGEST_REST_MS = 60_000;
 const SHORTEST_REST_MS = 1000;
 const LONGEST_FILE_REST_MS = 3_600_000;
+/** However short the retention, a receiver may be down for this long and miss nothing. */
+const PUBLICATION_MS = 7 * 24 * 3_600_000;
 /** How much data a SQLite file of release 0.1.0 may have to be written anew, which nothing can be done beside. */
 const REWRITE_BYTES = { atStart: 256 * 1024 * 1024, later: 16 * 1024 * 1024 };
 
@@ -39,7 +42,7 @@ export class Retention {
   start(onThisHost: RunFolders[]): void {
     const { retentionMs, auditRetentionMs } = this.settings;
     this.sweep<string>((beforeMs, after = "") => this.store.transaction(({ purge }) => purge.runs(beforeMs, after)));
-    this.sweep<string>((beforeMs, after) => this.deleteUnopened(beforeMs, after));
+    this.sweep<string>((beforeMs, after) => this.deleteUndelivered(beforeMs, after));
     this.sweepLimits();
     this.repeat(retentionMs ?? auditRetentionMs, () => this.shrink(REWRITE_BYTES.later));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
@@ -111,16 +114,25 @@ export class Retention {
     return shrunk === "some";
   }
 
-  /** A message whose key is lost is never delivered. It goes after its sender, unless a run still waits for it. */
-  private async deleteUnopened(beforeMs: number, after: string | undefined): Promise<string | undefined> {
-    const { store } = this;
+  /**
+   * A message whose key is lost is never delivered. It goes after its sender, unless a run still waits for it. So does a
+   * publication that has waited for too long.
+   */
+  private async deleteUndelivered(beforeMs: number, after: string | undefined): Promise<string | undefined> {
+    const { store, clock } = this;
     // A message's id begins with its sender's.
     const old = (await store.messageSizes({ after }, IDS_PER_QUERY)).filter(({ id }) => id < runId(beforeMs, ""));
     for (const { id } of old) {
-      if (await store.runProgress(id.split(" ")[0] ?? "")) continue;
+      const [run = ""] = id.split(" ");
+      if (await store.runProgress(run)) continue;
       const [message] = await store.undeliveredMessages({ ids: [id] });
       if (message?.unopened && hasEnded((await store.runProgress(message.to))?.status ?? "canceled"))
         await store.transaction((transaction) => transaction.deleteMessages([id]));
+      else if (message?.body.type === "publication" && message.body.atMs < clock.now() - PUBLICATION_MS)
+        await store.transaction(async (transaction) => {
+          await transaction.deleteMessages([id]);
+          await transaction.audit.write([discardEntry(message, "It was not taken in seven days")], clock.now());
+        });
     }
     return old[IDS_PER_QUERY - 1]?.id;
   }
