@@ -5,6 +5,7 @@ import { call, path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";
 import { ActionButton } from "../ui/action-button.tsx";
+import { counted } from "../ui/counted.ts";
 import { Empty, Loaded } from "../ui/feedback.tsx";
 import { Field } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
@@ -48,12 +49,17 @@ export default function Secrets(): ReactElement {
     {
       head: "Name",
       className: "wide",
-      cell: ({ name, usable }) => (
+      cell: ({ name, usable, waiting }) => (
         <div className="row">
           <strong className="mono">{name}</strong>
           {!usable && (
             <Badge tone="bad" icon={TriangleAlert}>
               stored under another key
+            </Badge>
+          )}
+          {waiting !== undefined && (
+            <Badge tone="bad" icon={TriangleAlert}>
+              {counted(waiting, "notification")} waiting
             </Badge>
           )}
         </div>

@@ -259,6 +259,9 @@ test("a namespace's listener hears only its own runs, and is kept off the server
   const headers = { authorization: `Bearer ${api.server.key}`, "baton-namespace": "team" };
   await api.server.request("POST", "/api/workflow", start, headers);
   expect(await api.problems()).toContain("The namespace team may not reach 127.0.0.1");
+  await api.set("workflow", url);
+  const waiting = async (as) => (await api.server.request("GET", "/v1/secrets", undefined, as)).body[0].waiting;
+  expect([await waiting(headers), await waiting(undefined)]).toEqual([1, undefined]);
   expect(requests).toEqual([]);
 });
 

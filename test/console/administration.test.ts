@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { startMock } from "../conductor/http-mock.ts";
 import { startBaton } from "../support/cli.ts";
 import { describeConsole, openConsole } from "./browser.ts";
 
@@ -91,6 +92,17 @@ describeConsole("the console's administration", () => {
     startBaton([...command, "--data", "web1", "--name", "web1", "--label", "role=web"], { cwd: server.cwd });
     await page.keyboard.press("Escape");
     await row(page, "web1").getByText("role=web").waitFor();
+  });
+
+  test("a listener that is behind shows beside its secret", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { url } = await startMock();
+    await server.request("PUT", "/v1/secrets/conductor_task_listener", { value: url });
+    const workflowDef = { name: "w", tasks: [{ name: "a", taskReferenceName: "a" }] };
+    await server.request("POST", "/api/workflow", { name: "w", workflowDef });
+    await page.goto("/secrets");
+    await row(page, "conductor_task_listener").getByText("1 notification waiting").waitFor();
+    await inspect("listener-behind");
   });
 
   test("a key and a secret are made and ended, and the audit has it all", async () => {

@@ -34,8 +34,13 @@ export async function secrets(
   printAnswer(options, answer, () => `${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
 }
 
-function rowOf({ name, source, setBy, setAt, usable }: SecretJson): string[] {
-  return [name, usable ? source : "store, with another key", setBy ?? "", setAt ?? ""];
+function rowOf({ name, source, setBy, setAt, usable, waiting }: SecretJson): string[] {
+  return [
+    waiting ? `${name} (${waiting} waiting)` : name,
+    usable ? source : "store, with another key",
+    setBy ?? "",
+    setAt ?? "",
+  ];
 }
 
 /** An argument would stay in the shell's history. A pipe's last line break is not part of the value. */

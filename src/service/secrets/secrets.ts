@@ -17,6 +17,7 @@ const SECRET = NAMED.extend({
   setBy: z.string().nullable(),
   setAt: TIME.nullable(),
   usable: z.boolean().describe("This server's key opens it"),
+  waiting: z.number().optional().describe("How many notifications the listener that it sets up has yet to take"),
 });
 
 export type SecretJson = z.output<typeof SECRET>;
@@ -24,14 +25,18 @@ export type SecretJson = z.output<typeof SECRET>;
 /** No operation gives a value. */
 export const listSecrets = operation(
   { needs: "define", summary: "Lists the secrets' names", request: NOTHING, answer: z.array(SECRET) },
-  async ({ catalog, secrets }) => {
+  async ({ catalog, secrets, store }) => {
     await catalog.refresh();
-    return secrets.list().map(({ name, source, by = null, at, isUsable }) => ({
+    const all = secrets.list();
+    const backlogs = all.some(({ name }) => name.endsWith("_LISTENER")) ? await store.publicationBacklogs() : [];
+    const waiting = new Map(backlogs.map(({ receiver, depth }) => [secretName(receiver), Number(depth)]));
+    return all.map(({ name, source, by = null, at, isUsable }) => ({
       name,
       source,
       setBy: by,
       setAt: timeOrNull(at),
       usable: isUsable,
+      ...(waiting.has(name) && { waiting: waiting.get(name) }),
     }));
   },
 );
