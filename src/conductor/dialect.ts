@@ -157,7 +157,7 @@ export class ConductorDialect implements Dialect {
   }
 
   react(trigger: Trigger, { facts }: Occasion): Promise<Reaction> {
-    return reactTo(this, trigger.name, facts.message as Received);
+    return reactTo(this, trigger, facts.message as Received);
   }
 
   receive(notice: JsonObject, inherited: Inherited): Promise<void> {

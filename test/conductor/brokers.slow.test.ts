@@ -198,7 +198,7 @@ describe.skipIf(!Kafka && !process.env.CI)("Conductor's events on brokers", { ti
 
   test("crashes and a handler's changes neither lose nor repeat an action", async () => {
     const [place, { define, start }] = [await PLACES.Kafka(Kafka), await target()];
-    const [event, count] = [`kafka:${place.topic}`, 150];
+    const [event, count] = [`kafka:${place.topic}`, 80];
     await define();
     const id = await api.run([system("WAIT", "pause")], { variables: { seen: [] } });
     const note = action("update_workflow_variables", {

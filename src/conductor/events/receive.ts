@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Principal } from "../../access/principal.ts";
 import type { Reaction } from "../../catalog/dialect.ts";
 import { hasEnded } from "../../engine/run.ts";
@@ -13,6 +14,7 @@ import { changeRun } from "../../service/runs/find.ts";
 import { launchRun } from "../../service/runs/start.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { ScriptRunner } from "../../tasks/script/script.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import type { Command } from "../graph/control.ts";
 import type { Launcher } from "../launcher.ts";
 import type { Registry } from "../registry.ts";
@@ -83,10 +85,19 @@ async function carryOut(
   await changeRun(needs, caller, plan.run, decideOnce, () => {}, { missing: noWorkflow(plan.run).message });
 }
 
+/** Conditions run on several threads, and a start that got ahead of another could not share its commit. */
+const lines = new WeakMap<Trigger, LimitFunction>();
+
 /** What one action makes of a broker's message. The event's trigger commits that along with the message's id. */
-export async function reactTo(conductor: Receiver, event: string, message: Received): Promise<Reaction> {
-  const { catalog, limits } = conductor.needs;
-  await catalog.refresh();
+export async function reactTo(conductor: Receiver, trigger: Trigger, message: Received): Promise<Reaction> {
+  const inLine = lines.get(trigger) ?? pLimit(1);
+  lines.set(trigger, inLine);
+  await conductor.needs.catalog.refresh();
+  return inLine(reactionOf, conductor, trigger.name, message);
+}
+
+async function reactionOf(conductor: Receiver, event: string, message: Received): Promise<Reaction> {
+  const { limits } = conductor.needs;
   const handler = conductor.handlers.get(message.handler);
   const action = handler?.active && handler.event === event ? handler.actions[message.action] : undefined;
   if (!handler || !action) throw new Refusal("conflict", `The handler ${message.handler} no longer has this action`);

@@ -7,6 +7,8 @@ export type EventSettings = {
   sinceMs: number;
   /** The active ones, each with the number of its actions. */
   handlers: { name: string; actions: number }[];
+  /** Each of those actions starts a workflow. */
+  onlyStarts: boolean;
 };
 
 export type Received = {

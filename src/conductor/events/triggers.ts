@@ -81,7 +81,8 @@ function declarationsOf(active: SavedHandler[], sinceMs: number): Declaration[] 
     groupBy(byName, ({ event }) => event),
     ([event, list]) => {
       const handlers = list.map(({ name, actions }) => ({ name, actions: actions.length }));
-      return { name: event, kind: EVENT_KIND, extra: { event, sinceMs, handlers } satisfies EventSettings };
+      const onlyStarts = list.every(({ actions }) => actions.every(({ action }) => action === "start_workflow"));
+      return { name: event, kind: EVENT_KIND, extra: { event, sinceMs, handlers, onlyStarts } satisfies EventSettings };
     },
   );
 }

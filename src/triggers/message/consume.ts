@@ -5,7 +5,7 @@ import { StoreUnavailable } from "../../store/faults.ts";
 import type { Consumer, Incoming, Subscription } from "../../tasks/brokers/broker.ts";
 import { brokerFor } from "../../tasks/brokers/table.ts";
 import type { SourceServer } from "../kind.ts";
-import { Order, type Place } from "../order.ts";
+import { Order } from "../order.ts";
 import { TriggerFull } from "../room.ts";
 import { subscriptionProblem } from "./subscription.ts";
 
@@ -17,10 +17,10 @@ const MESSAGES_AT_ONCE = 64;
 const MESSAGES_UNDER_WAY = 256;
 
 /**
- * Resolves once all that the message led to is on disk. It is called for many messages at once, and keeps those of one key
- * in order by giving `place` to `fire`, or by waiting for its turn. If it rejects, the message stays in the broker.
+ * Resolves once all that the message led to is on disk. It is called for many messages at once, in their order, and takes a
+ * place in `order` for each event that it fires. If it rejects, the message stays in the broker.
  */
-export type Handle = (message: Incoming, place: Place) => Promise<unknown>;
+export type Handle = (message: Incoming, order: Order) => Promise<unknown>;
 
 /** Reads until the signal fires. It waits for a store that is away. It rejects if the broker fails, and is then to be called again. */
 export async function consume(
@@ -89,9 +89,8 @@ async function handleAll(
 ): Promise<Map<Incoming, unknown>> {
   const [order, results] = [new Order(), [] as Promise<[Incoming, unknown][]>[]];
   for (const message of messages) {
-    const handled = order.add(message.key, (place) => handle(message, place));
     results.push(
-      handled.then(
+      handle(message, order).then(
         () => [],
         (error: unknown) => [[message, error]],
       ),

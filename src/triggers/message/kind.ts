@@ -5,6 +5,7 @@ import { TEMPLATE_START } from "../../expressions/template.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Setting, TriggerKind } from "../kind.ts";
 import { fillUrl, readSecretUrl, shownUrl } from "../secret-url.ts";
+import type { Handle } from "./consume.ts";
 import { writtenProblem } from "./subscription.ts";
 
 interface Settings {
@@ -58,7 +59,8 @@ export const message: TriggerKind<Settings> = {
     async watch({ url, topic, group }, bookmark, fire, signal, server) {
       const [{ consume }, { fireMessage }] = await Promise.all([import("./consume.ts"), import("./event.ts")]);
       const subscription = { url: fillUrl(url, server), topic, group: group ?? defaultGroup(server.origin), bookmark };
-      await consume(subscription, (each, place) => fireMessage(each, place, fire, server), signal, server);
+      const handle: Handle = (each, order) => order.add(each.key, (place) => fireMessage(each, place, fire, server));
+      await consume(subscription, handle, signal, server);
     },
   },
 };
