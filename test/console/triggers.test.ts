@@ -41,3 +41,18 @@ describeConsole("a trigger's events", () => {
     expect(await page.locator(".react-flow__edge").count()).toBe(2);
   });
 });
+
+describeConsole("a broker's event whose handlers start no workflow", () => {
+  test("has a card, which says what it lacks", async () => {
+    const { server, page, inspect } = await openConsole();
+    const actions = [{ action: "complete_task", complete_task: { taskId: "${key}" } }];
+    await server.request("POST", "/api/event", { name: "paid", event: "kafka:payments", active: true, actions });
+    await page.goto("/flows");
+    await page.getByRole("link", { name: "kafka:payments" }).waitFor();
+    await inspect("broker-event-list");
+    await page.getByRole("link", { name: "kafka:payments" }).click();
+    await page.getByRole("switch", { name: "kafka:payments is on" }).waitFor();
+    await page.getByText("CONDUCTOR_KAFKA").waitFor();
+    await inspect("broker-events");
+  });
+});

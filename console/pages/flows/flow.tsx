@@ -8,6 +8,7 @@ import { useAddressName, useAddressQuery } from "../../ui/address.ts";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Page, Tabs } from "../../ui/page.tsx";
 import { Badge } from "../../ui/status.tsx";
+import { BrokerEvents, EVENTS_OWNER } from "./broker-events.tsx";
 import { DeleteFlow, Restoring } from "./changes.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { definitionUrl, designerHref, flowHref } from "./links.ts";
@@ -31,6 +32,10 @@ const TABS = [
 
 export default function Flow(): ReactElement {
   const name = useAddressName() ?? "";
+  return name === EVENTS_OWNER ? <BrokerEvents /> : <Definition name={name} />;
+}
+
+function Definition({ name }: { name: string }): ReactElement {
   const [query, may] = [useAddressQuery(), useMay()];
   const version = query.get("version") ?? undefined;
   const read = useGet<DefinitionJson>(

@@ -14,6 +14,7 @@ import { runHref } from "../../ui/run-link.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
+import { BrokerEventList } from "./broker-events.tsx";
 import { DeletedFlows } from "./deleted.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { flowHref, runsHref } from "./links.ts";
@@ -126,6 +127,7 @@ export default function Flows(): ReactElement {
           </span>
         </Pager>
       )}
+      {!text && <BrokerEventList />}
       {mayDefine && !text && <DeletedFlows />}
     </Page>
   );

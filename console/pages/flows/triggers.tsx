@@ -112,7 +112,7 @@ export function Triggers({ flow: { name, dialect, latest } }: { flow: Definition
   );
 }
 
-function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
+export function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
   const { dialect, flow, trigger, kind, when, enabled, next, waiting, problem, record } = shown;
   const [isWhole, setWhole] = useState(false);
   // Conductor's schedules have routes of their own.
