@@ -9,9 +9,16 @@ export function isModule(type: string): type is Module {
   return (MODULES as readonly string[]).includes(type);
 }
 
-export function readModules(names: readonly string[] = []): ReadonlySet<string> {
-  const unknown = names.find((name) => !isModule(name.toUpperCase()));
-  if (unknown !== undefined)
-    throw new Refusal("invalid", `"${unknown}" is not a Conductor module. The modules are ${MODULES.join(", ")}.`);
-  return new Set(names.map((name) => name.toUpperCase()));
+export function readModules(lists: readonly string[] = []): ReadonlySet<string> {
+  return new Set(lists.flatMap((list) => list.match(/[^\s,]+/g) ?? []).map(readModule));
+}
+
+function readModule(name: string): Module {
+  // Conductor's own name for the module that has KAFKA_PUBLISH is "kafka".
+  const type = name.toUpperCase().replace(/^KAFKA(-?PUBLISH)?$/, "KAFKA_PUBLISH");
+  if (isModule(type)) return type;
+  throw new Refusal(
+    "invalid",
+    `"${name}" is not a Conductor module. The modules are ${MODULES.join(" and ")}. Events and listeners need none. To turn one on, set its secret: conductor_kafka, conductor_nats, conductor_amqp, conductor_sqs, conductor_workflow_listener or conductor_task_listener.`,
+  );
 }

@@ -103,7 +103,7 @@ describe.skipIf(!Kafka && !process.env.CI)("Conductor's events on brokers", { ti
     const place = await PLACES.Kafka(Kafka, { partitions: 1 });
     const to = { bootStrapServers: ` PLAINTEXT://${new URL(Kafka).host}, `, topic: place.topic };
     const requests = [
-      { value: "hi" },
+      { value: "hi", maxBlockMs: 20_000 },
       { value: { a: 1 }, key: { x: 1 }, headers: { h: 1, m: { a: [1] }, z: null } },
       { value: [1], key: "65", keySerializer: "org.apache.kafka.common.serialization.IntegerSerializer" },
       { value: 1, key: -2, keySerializer: "org.apache.kafka.common.serialization.LongSerializer" },

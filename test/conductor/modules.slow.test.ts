@@ -1,6 +1,9 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { conductorInstaller } from "../../src/conductor/install.ts";
+import { readModules } from "../../src/conductor/modules.ts";
 import { tempFolder } from "../support/folder.ts";
 import { openConductor } from "./api.ts";
 import { system } from "./shapes.ts";
@@ -19,8 +22,12 @@ async function open(options = {}) {
 
 const endsAs = (api, id, outline) => expect.poll(() => api.outline(id)).toBe(outline);
 
-test("a module's name is checked", () => {
-  expect(() => conductorInstaller({ conductorModules: ["kafka"] })).toThrow(/"kafka" is not .*KAFKA_PUBLISH/);
+test.each(["kafka, jdbc", "Kafka-Publish JDBC", "kafka_publish,jdbc,"])("%s names both modules", (list) => {
+  expect([...readModules([list])]).toEqual(["KAFKA_PUBLISH", "JDBC"]);
+});
+
+test("another name is answered with the modules and the secrets", () => {
+  expect(() => conductorInstaller({ conductorModules: ["nats"] })).toThrow(/"nats" is not .*JDBC.*conductor_nats/);
 });
 
 test("a type that is not named is left to workers", async () => {
@@ -73,6 +80,17 @@ test.each([
   expect((await api.workflow(id)).tasks[0].reasonForIncompletion).toContain(reason);
 });
 
+test("KAFKA_PUBLISH waits for a silent broker no longer than its maxBlockMs", async () => {
+  const silent = createServer((socket) => socket.resume().on("error", () => {})).listen(0, "127.0.0.1");
+  onTestFinished(() => void silent.close());
+  await once(silent, "listening");
+  const api = await openConductor({ conductorModules: ["KAFKA_PUBLISH"] });
+  const bootStrapServers = `127.0.0.1:${silent.address().port}`;
+  const id = await api.run([publish({ ...REQUEST, bootStrapServers, maxBlockMs: "50" })]);
+  await endsAs(api, id, "FAILED k:FAILED");
+  expect((await api.workflow(id)).tasks[0].reasonForIncompletion).toContain("No answer in 0.05 seconds");
+});
+
 test("an EVENT for a broker says which secret it lacks", async () => {
   const api = await openConductor();
   const id = await api.run([system("EVENT", "e", { n: 1 }, { sink: "amqp_queue:orders" })]);
@@ -108,6 +126,7 @@ test("a broker's event is a trigger for as long as it has an active handler, als
     { flow: "conductor/events", trigger: "sqs:orders", problem: expect.stringContaining("CONDUCTOR_SQS") },
   ]);
   await api.call("POST", "/event", [handler("a", "kafka:t"), handler("b", "kafka:t"), handler("c", "conductor:w:e")]);
+  expect(api.server.warnings).toEqual(Array(2).fill(expect.stringContaining("baton secrets set conductor_kafka")));
   await api.call("DELETE", "/event/old");
   expect(await shown()).toEqual(["kafka:t: messages for a, b"]);
   await api.call("PUT", "/event", handler("a", "jsm:t"));

@@ -37,6 +37,10 @@ export function secretFor(event: string): string | undefined {
   return split(event)[0]?.secret;
 }
 
+export function needsSecret(event: string): string {
+  return `${event} needs its broker's URL. Set it with "baton secrets set ${secretFor(event)}"`;
+}
+
 /** Throws if the event's secret is missing or is not for its broker. */
 export async function placeOf(
   event: string,
@@ -46,7 +50,7 @@ export async function placeOf(
   if (!entry) throw new Error(`${event} names no broker`);
   const { secret, scheme, load } = entry;
   const url = (await read(secret))?.trim();
-  if (!url) throw new Error(`${event} needs its broker's URL. Set it with "baton secrets set ${secret}"`);
+  if (!url) throw new Error(needsSecret(event));
   if (!scheme.test(url)) throw new Error(`The secret ${secret} is not the URL of a broker for ${event}`);
   return (await load())(name, splitSettings(url));
 }

@@ -49,6 +49,7 @@ function messageOf({
   keySerializer,
   headers,
   value = null,
+  maxBlockMs = null,
 }: JsonObject): Omit<Outgoing, "id"> {
   const texts = Object.entries(isObject(headers) ? headers : {}).map(([name, given]) => [name, javaText(given)]);
   return {
@@ -56,6 +57,7 @@ function messageOf({
     ...keyOf(key, javaText(keySerializer ?? `${SERIALIZERS}StringSerializer`)),
     headers: Object.fromEntries(texts),
     body: Buffer.from(stringifyJson(value)),
+    maxBlockMs: /^\d{1,9}$/.test(javaText(maxBlockMs)) ? Number(javaText(maxBlockMs)) : undefined,
   };
 }
 

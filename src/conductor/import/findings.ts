@@ -116,6 +116,8 @@ function* queueFindings(queue: string): Generator<Finding> {
   if (secret) yield differs(`${queue} is on the broker whose URL is in the secret ${secret}`);
   else if (provider !== "conductor")
     yield unsupported(provider, `Baton has no ${provider} queues, so ${queue} is out of reach`);
+  if (/^amqp_.*[?&](exclusive=true|autoDelete=true|deliveryMode=1)/i.test(queue))
+    yield differs("A queue is never exclusive or deleted with its reader, and messages are always persistent");
 }
 
 function* uriFindings(uri: Json | undefined): Generator<Finding> {

@@ -1,6 +1,9 @@
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { lackedSecrets } from "../../service/triggers/trigger-json.ts";
 import type { EventHandler, SavedHandler } from "../events/handler.ts";
+import { needsSecret } from "../events/places.ts";
+import { eventKind } from "../events/triggers.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { editing, reading, saving, wholeBody } from "./editing.ts";
 
@@ -15,7 +18,10 @@ function found({ conductor }: ApiCall, name: string): SavedHandler {
 }
 
 function save(call: ApiCall, editor: CatalogEditor, handler: EventHandler): void {
-  if (call.conductor.handlers.save(editor, handler, call.principal)) call.isSubmitted = true;
+  const { conductor, needs, principal } = call;
+  if (conductor.handlers.save(editor, handler, principal)) call.isSubmitted = true;
+  if (handler.active && lackedSecrets(needs, eventKind, handler).length > 0)
+    conductor.warn(`The event handler ${handler.name} reads nothing yet. ${needsSecret(handler.event)}.`);
 }
 
 export const EVENT_ROUTES: Routes = {

@@ -34,6 +34,8 @@ export interface Outgoing extends Message {
   topic?: string;
   /** On Kafka, a key that is not text. */
   keyBytes?: Buffer;
+  /** On Kafka, the longest wait for a connection, and then for its partition's leader. */
+  maxBlockMs?: number;
   /** The same when this message is sent again, for brokers and consumers that can tell repeats by it. */
   id: string;
 }

@@ -33,11 +33,12 @@ export class Publishers {
   /** Resolves once the broker has confirmed the message. On the signal it rejects at once, and what was sent may still arrive. */
   async publish(url: string, message: Outgoing, guard: Guard | undefined, signal: AbortSignal): Promise<void> {
     const broker = await this.load(url);
+    const timeoutMs = message.maxBlockMs || CONNECT_MS;
     for (let isFirstTry = true; ; isFirstTry = false) {
       signal.throwIfAborted();
       const connection = this.take(broker, url, guard);
       try {
-        const publisher = await whileConnecting(connection.opened, { timeoutMs: CONNECT_MS, signal });
+        const publisher = await whileConnecting(connection.opened, { timeoutMs, signal });
         return await this.send(connection, publisher, message, signal);
       } catch (error) {
         if (!(error instanceof NotSent && isFirstTry)) throw error;

@@ -104,3 +104,13 @@ test("an entry that is no definition is refused, and stops no other", () => {
   const items = assessed({ task: [null, 7, { name: { toString: 1 } }, { name: "z" }] });
   expect(items.map(verdictOf).sort()).toEqual(["same", "unsupported", "unsupported", "unsupported"]);
 });
+
+test("an AMQP parameter that would lose messages is told", () => {
+  const { findings } = assessed(
+    inTask(task("t", "EVENT", {}, { sink: "amqp_queue:q?durable=true&autoDelete=true" })),
+  )[0];
+  expect(findings.map(({ message }) => message)).toEqual([
+    expect.stringContaining("conductor_amqp"),
+    expect.stringContaining("never exclusive"),
+  ]);
+});

@@ -31,7 +31,7 @@ export class KafkaPublisher implements Publisher {
     if (!topic) throw new MessageRefused('A message for Kafka needs a "topic"');
     const key = message.key === undefined ? message.keyBytes : Buffer.from(message.key);
     const found = this.cluster.patiently(() => this.place(topic, key)).catch(refusedOr(notSent));
-    const { leader, partition } = await unlessAborted(found, signal);
+    const { leader, partition } = await unlessAborted(inTime(found, message), signal);
     const named = Object.entries({ ...message.headers, [ID_HEADER]: message.id });
     const headers = new Map(named.map(([name, text]) => [Buffer.from(name), Buffer.from(text)]));
     const sent = leader.ask(produceV9, ALL_REPLICAS, REPLICATION_MS, [{ topic, partition, key, value, headers }]);
@@ -61,6 +61,14 @@ export class KafkaPublisher implements Publisher {
     this.topics.set(name, known);
     return known;
   }
+}
+
+function inTime<T>(found: Promise<T>, { topic, maxBlockMs }: Outgoing): Promise<T> {
+  if (!maxBlockMs) return found;
+  const limit = AbortSignal.timeout(maxBlockMs);
+  return unlessAborted(found, limit).catch((error: unknown) => {
+    throw limit.aborted ? new MessageRefused(`Topic ${topic} not present in metadata after ${maxBlockMs} ms.`) : error;
+  });
 }
 
 /** As Java's producer chooses. */
