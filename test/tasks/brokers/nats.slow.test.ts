@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { connect, headers as natsHeaders, nkeys } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
@@ -155,6 +155,19 @@ describeBrokers(["NATS"], (_, url) => {
     await expect(publisherTo({ url: `nats://wrong@${address}` })).rejects.toThrow(
       /refused the user, password or token/,
     );
+  });
+
+  test("shows a client certificate, and says when one is wanted", async () => {
+    const [ca, folder] = [process.env.TEST_DATABASE_CA, tempFolder()];
+    const [cert, key] = [join(folder, "client.pem"), join(folder, "client.key")];
+    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=client".split(" ");
+    execFileSync("openssl", [...request, "-out", cert, "-keyout", key], { stdio: "ignore" });
+    const own = join(dirname(ca), "server");
+    const address = await serverWith(
+      `tls { cert_file: "${own}.pem", key_file: "${own}.key", ca_file: "${cert}", verify: true }`,
+    );
+    await publisherTo({ url: `tls://${address}?ssl-ca=${ca}&ssl-cert=${cert}&ssl-key=${key}` });
+    await expect(publisherTo({ url: `tls://${address}?ssl-ca=${ca}` })).rejects.toThrow(/wants a client certificate/);
   });
 
   test("logs in with credentials", async () => {

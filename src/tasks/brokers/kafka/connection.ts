@@ -4,6 +4,7 @@ import { connect as connectTls } from "node:tls";
 import { DynamicBuffer, protocolAPIsById, Reader, ResponseError, saslHandshakeV1, Writer } from "@platformatic/kafka";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
 import type { Guard } from "../../guard.ts";
+import { socketProblem } from "../socket-error.ts";
 import { type BrokerUrl, type Host, socketOptions } from "../url.ts";
 import { apiVersionsV0, type Versions } from "./versions.ts";
 
@@ -48,8 +49,7 @@ export class Connection {
       guard?.checkConnected(socket);
     } catch (error) {
       socket?.destroy();
-      const { message } = error instanceof AggregateError ? error.errors.at(-1) : error;
-      throw new Error(`Cannot connect to ${name}: ${message}`);
+      throw new Error(`Cannot connect to ${name}: ${socketProblem(error)}`);
     }
     const connection = new Connection(socket.setNoDelay(), name, closed);
     connection.versions = await connection.ask(apiVersionsV0);
@@ -64,7 +64,7 @@ export class Connection {
     const close = (): void => this.close();
     closed.addEventListener("abort", close);
     socket.on("data", (chunk) => this.receive(chunk));
-    socket.on("error", ({ message }) => this.close(`was cut off: ${message}`));
+    socket.on("error", (error) => this.close(`was cut off: ${socketProblem(error)}`));
     socket.on("close", () => {
       closed.removeEventListener("abort", close);
       const hint = ". If it is running, check whether this port needs TLS (kafkas://) or a password";

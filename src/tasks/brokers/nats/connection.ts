@@ -11,6 +11,7 @@ import {
 import { NodeTransport } from "@nats-io/transport-node/lib/node_transport.js";
 import { pinnedTo, whileConnecting } from "../../../store/drivers/dialing.ts";
 import type { Guard } from "../../guard.ts";
+import { socketProblem } from "../socket-error.ts";
 import { type BrokerUrl, checkedAddresses, type Host, readBrokerUrl, tlsOptions } from "../url.ts";
 
 const CONNECT_MS = 5000;
@@ -88,7 +89,7 @@ function loginOf({ user, password, options }: BrokerUrl): ConnectionOptions {
 
 function whyNot(error: unknown): string {
   if (error instanceof errors.AuthorizationError) return "it refused the user, password or token";
-  return ((error instanceof AggregateError ? error.errors.at(-1) : error) as Error).message;
+  return socketProblem(error);
 }
 
 /** The library's words for a lost connection are a bare "timeout" or "closed connection". */
