@@ -16,12 +16,15 @@ export function runId(nowMs: number, random: string): string {
   return `${time.slice(0, 8)}-${time.slice(8)}-7000-8000-${random}`;
 }
 
-/** As `runId`, but the ids of one millisecond rise, since the first three random digits count them. */
+/** As `runId`, but the ids of one millisecond rise: in random steps from a random start, as in RFC 9562's method 2. */
 export function risingRunIds(): typeof runId {
-  let [lastMs, count] = [0, 0];
+  let [lastMs, last] = [0, 0];
   return (nowMs, random) => {
-    [lastMs, count] = [nowMs, nowMs === lastMs ? Math.min(count + 1, 0xfff) : 0];
-    return runId(nowMs, hex(count, 3) + random.slice(3));
+    const drawn = Number.parseInt(random, 16);
+    const next = last + 1 + (drawn % 2 ** 32);
+    // A start in the lower half leaves room for more steps than a millisecond has time for.
+    [lastMs, last] = [nowMs, nowMs === lastMs && next < 2 ** 48 ? next : drawn % 2 ** 47];
+    return runId(nowMs, hex(last, 12));
   };
 }
 

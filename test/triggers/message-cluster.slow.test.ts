@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { loadSandbox } from "../../src/expressions/sandbox.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
+import { fireAgain } from "../../src/triggers/events/missed.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { fakeBroker } from "./brokered.ts";
 import { join, save } from "./cluster.ts";
@@ -42,5 +43,13 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     const { id } = await row();
     expect(await store.triggers.events.missedAfter(id, 0, 10)).toMatchObject([{ info: { unread: { bytes: 1 } } }]);
     expect(await store.triggers.events.hasLasting(id)).toBe(true);
+
+    // Each try fails again, and is kept under the next entry.
+    for (let round = 0; round < 5; round++) {
+      const [{ n }] = await store.triggers.events.missedAfter(id, 0, 10);
+      const audit = { by: "test", action: "trigger.fire", target: "f.new_order" };
+      const firings = await Promise.all(servers.map(({ scheduler }) => fireAgain(scheduler.needs, id, n, audit)));
+      expect([firings.filter(Boolean).length, await store.triggers.events.countMissed(id)]).toEqual([1, 1]);
+    }
   });
 });

@@ -238,14 +238,16 @@ describe("a message that starts no run", () => {
     expect((await rig.request("POST", "/v1/triggers/f/t/fire", { entry: 1 })).body.outcome).toBe("started");
   });
 
-  test("is kept if its flow's key is in use", async () => {
+  test("is kept if its flow's key is in use, also once the run that had the key is erased", async () => {
     const rig = await openBrokered();
     await rig.apply("f", `key: same\n${numbered()}`);
     for (const n of [1, 2]) rig.broker.send({ n });
     await rig.drained();
-    await rig.cancel((await rig.runs("f"))[0]);
+    const [run] = await rig.runs("f");
+    await rig.cancel(run);
+    await rig.request("POST", `/v1/runs/${run.id}/erase`, {});
     await rig.request("POST", "/v1/triggers/f/t/fire-all", {});
-    expect(await numbers(rig)).toEqual([1, 2]);
+    expect(await numbers(rig)).toEqual([2]);
   });
 });
 
@@ -279,4 +281,55 @@ test("a missing secret or a broker that refuses is shown until it is connected, 
   await rig.request("PUT", "/v1/secrets/word", { value: "another" });
   await rig.poll(() => rig.broker.subscriptions.at(-1).url).toBe("amqp://me:another@broker.test");
   expect(rig.errors.splice(0)).toHaveLength(2);
+});
+
+describe("firing again", () => {
+  async function withFailed(count, source = MESSAGE) {
+    const rig = await openBrokered();
+    const wanting = (type) => numbered("", "t", source).replace("integer", type);
+    await rig.apply("f", wanting("boolean"));
+    for (const n of upTo(count)) rig.broker.send({ n });
+    await rig.drained();
+    await rig.apply("f", wanting("integer"));
+    return rig;
+  }
+
+  test("all keeps to max_running", async () => {
+    const rig = await withFailed(3, MESSAGE.replace(" }", ", max_running: 2 }"));
+    let answer: unknown;
+    const fireAll = () => rig.request("POST", "/v1/triggers/f/t/fire-all", {}).then(({ body }) => (answer = body));
+    void fireAll();
+    await rig.poll(() => answer).toEqual({ fired: 2, missed: 0, upTo: 3 });
+    await rig.cancel((await rig.runs("f"))[0]);
+    expect(await fireAll()).toEqual({ fired: 1, missed: 0, upTo: null });
+    expect(await numbers(rig)).toEqual([0, 1, 2]);
+  });
+
+  test("gets through although other messages keep coming", async () => {
+    const rig = await withFailed(1);
+    const flows = rig.needs.definitions.dialect("flow");
+    const fire = flows.fire.bind(flows);
+    let tries = 0;
+    vi.spyOn(flows, "fire").mockImplementation(async (row, occasion) => {
+      if (occasion.subject === "m1" && ++tries < 4) {
+        rig.broker.send({ n: tries });
+        await rig.drained();
+      }
+      return fire(row, occasion);
+    });
+    await rig.request("POST", "/v1/triggers/f/t/fire", { entry: 1 });
+    expect(await numbers(rig)).toEqual([1, 0]);
+  });
+
+  test("waits for a removed trigger to come back, which is shown everywhere until its messages are discarded", async () => {
+    const rig = await withFailed(2);
+    await rig.apply("f", ECHO);
+    const shown = [{ trigger: "t", missedCount: 2 }];
+    expect([await rig.get("/v1/triggers/f/t")]).toMatchObject(shown);
+    expect(await rig.get("/v1/definitions/f/triggers")).toMatchObject(shown);
+    expect((await rig.request("GET", "/metrics")).text).toContain('missed_events{flow="f",trigger="t"} 2');
+    expect((await rig.request("POST", "/v1/triggers/f/t/fire-all", {})).body.message).toContain("Add it again");
+    await rig.request("POST", "/v1/triggers/f/t/discard", { all: true });
+    expect([await rig.get("/v1/triggers"), await rig.get("/v1/definitions/f/triggers")]).toEqual([[], []]);
+  });
 });

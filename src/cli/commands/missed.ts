@@ -8,6 +8,8 @@ import type { OptionsOf } from "../usage/table.ts";
 type Named = { flow: string; trigger: string };
 type Options = OptionsOf<"triggers">;
 
+const WAITING = "Waiting for runs to end, because of max_running. If you stop this, the rest are still kept.\n";
+
 export async function fireAgain(
   client: Client,
   named: Named,
@@ -15,9 +17,14 @@ export async function fireAgain(
   options: Options,
 ): Promise<number> {
   if (entry === "all") {
-    const counts = await throughMissed(["fired", "missed"], (upTo) =>
-      client.ask("POST /v1/triggers/:flow/:trigger/fire-all", { ...named, upTo }),
-    );
+    let hasSaid = false;
+    const counts = await throughMissed(["fired", "missed"], async (upTo) => {
+      const page = await client.ask("POST /v1/triggers/:flow/:trigger/fire-all", { ...named, upTo });
+      const isWaiting = page.upTo !== null && page.fired + page.missed === 0;
+      if (isWaiting && !hasSaid) await write(process.stderr, WAITING);
+      hasSaid ||= isWaiting;
+      return page;
+    });
     const left = counts.missed > 0 ? `\nReached no run again, and still kept: ${counts.missed}` : "";
     printAnswer(options, counts, ({ fired }) => `Fired: ${fired}${left}`);
     return counts.missed > 0 ? EXIT.failed : EXIT.succeeded;

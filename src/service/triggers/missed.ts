@@ -1,7 +1,7 @@
 // The events that reached no run: reading them, firing them again and discarding them.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
-import { demandReach, type Principal } from "../../access/principal.ts";
+import type { Principal } from "../../access/principal.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -11,28 +11,23 @@ import { type KeptEvent, missedKey } from "../../store/kept-events.ts";
 import { ABSENT, RECORD_LENGTH } from "../../store/triggers.ts";
 import { Handling } from "../../triggers/events/handling.ts";
 import { fireAgain } from "../../triggers/events/missed.ts";
+import { hasMostRunning } from "../../triggers/running.ts";
 import { changeOf, type Trigger } from "../../triggers/trigger.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
 import { ENTRY, entryJson, FIRING, firingJson, type TriggerNeeds } from "./trigger-json.ts";
-import { findTrigger, NAMED, namedTriggers } from "./triggers.ts";
+import { findKeeper, NAMED } from "./triggers.ts";
 
 const EVENTS_PER_PAGE = 100;
 /** A request for all of them goes on to no further page after this long. */
 const LONGEST_MS = 5000;
+/** How long an answer is held back while `max_running` allows no run. */
+const ROOM_RECHECK_MS = 200;
 
 const ONE = NAMED.extend({ entry: WHOLE_NUMBER.describe("Its number in the record") });
 const ENTRY_NUMBER = z.int().min(1).describe("Its number in the record");
 const UP_TO = z.int().min(0).optional().describe("The last entry to take. Default: the newest");
 const MORE = z.int().nullable().describe("If some are left, send the request again with this as `upTo`");
-
-/** Also finds a trigger that its flow no longer has, since it still has its events. */
-async function findKeeper(needs: TriggerNeeds, caller: Principal, named: z.output<typeof NAMED>): Promise<Trigger> {
-  demandReach(caller, "flows", named.flow);
-  const gone = await namedTriggers(needs, caller, { owner: named.flow, kind: ABSENT });
-  const absent = gone.find(({ owner, name }) => owner === named.flow && name === named.trigger);
-  return absent?.hasMissedEvents ? absent : findTrigger(needs, caller, named);
-}
 
 async function findMissed({ store }: TriggerNeeds, { id }: Trigger, entry: number): Promise<KeptEvent> {
   const missed = await store.triggers.events.find(id, "missed", missedKey(entry));
@@ -44,19 +39,28 @@ function auditOf(caller: Principal, action: string, { owner, name }: Trigger, de
   return { by: caller.name, action: `trigger.${action}`, target: `${owner}.${name}`, detail };
 }
 
-/** Goes from the oldest to `upTo`, so that it leaves those that come, or fail again, meanwhile. Gives that if it stops early. */
+async function findFirable(needs: TriggerNeeds, caller: Principal, named: z.output<typeof NAMED>): Promise<Trigger> {
+  const row = await findKeeper(needs, caller, named);
+  if (row.kind === ABSENT) throw new Refusal("conflict", "The flow no longer has this trigger. Add it again first.");
+  return row;
+}
+
+/**
+ * Goes from the oldest to `upTo`, so that it leaves those that come, or fail again, meanwhile. Gives that if it stops
+ * early, as it does when `take` gives false.
+ */
 async function inPages(
   { store, clock }: TriggerNeeds,
   { id, recorded }: Trigger,
   upTo = recorded,
-  take: (page: KeptEvent[]) => Promise<void>,
+  size: number,
+  take: (page: KeptEvent[]) => Promise<unknown>,
 ): Promise<number | null> {
   const last = Math.min(upTo, recorded);
   for (let [after, endMs] = [0, clock.now() + LONGEST_MS]; ; await nextTurn()) {
-    const page = (await store.triggers.events.missedAfter(id, after, EVENTS_PER_PAGE)).filter(({ n }) => n <= last);
+    const page = (await store.triggers.events.missedAfter(id, after, size)).filter(({ n }) => n <= last);
     if (page.length === 0) return null;
-    if (after > 0 && clock.now() > endMs) return last;
-    await take(page);
+    if ((after > 0 && clock.now() > endMs) || (await take(page)) === false) return last;
     after = page.at(-1)?.n ?? last;
   }
 }
@@ -127,7 +131,7 @@ export const fireOneAgain = operation(
     answer: FIRING,
   },
   async (needs: TriggerNeeds, caller, { entry, ...named }) => {
-    const row = await findTrigger(needs, caller, named);
+    const row = await findFirable(needs, caller, named);
     const firing = await fireAgain(
       needs.scheduler.needs,
       row.id,
@@ -142,7 +146,7 @@ export const fireOneAgain = operation(
 export const fireAllAgain = operation(
   {
     needs: "operate",
-    summary: "Fires all of a trigger's events again that reached no run, oldest first",
+    summary: "Fires all of a trigger's events again that reached no run, oldest first and within its max_running",
     request: NAMED.extend({ upTo: UP_TO }),
     answer: z.object({
       fired: z.int().describe("How many are now dealt with"),
@@ -151,17 +155,18 @@ export const fireAllAgain = operation(
     }),
   },
   async (needs: TriggerNeeds, caller, { upTo, ...named }) => {
-    const row = await findTrigger(needs, caller, named);
+    const row = await findFirable(needs, caller, named);
     const counts = { fired: 0, missed: 0 };
-    const more = await inPages(needs, row, upTo, async (page) => {
-      for (const { n } of page) {
-        const firing = await fireAgain(needs.scheduler.needs, row.id, n, auditOf(caller, "fire", row, `Entry ${n}`));
-        // Someone else may have fired it meanwhile.
-        if (!firing) continue;
-        const isMissed =
-          firing.outcome === "failed" || (firing.outcome === "skipped" && firing.by !== "if" && firing.by !== "repeat");
-        counts[isMissed ? "missed" : "fired"]++;
-      }
+    const more = await inPages(needs, row, upTo, 1, async (page) => {
+      if (row.enabled && (await hasMostRunning(needs, row)))
+        return new Promise((resolve) => needs.clock.after(ROOM_RECHECK_MS, () => resolve(false)));
+      const [{ n }] = page as [KeptEvent];
+      const firing = await fireAgain(needs.scheduler.needs, row.id, n, auditOf(caller, "fire", row, `Entry ${n}`));
+      const isMissed =
+        firing?.outcome === "failed" || (firing?.outcome === "skipped" && firing.by !== "if" && firing.by !== "repeat");
+      // Someone else may have fired it meanwhile.
+      if (firing) counts[isMissed ? "missed" : "fired"]++;
+      return true;
     });
     return { ...counts, upTo: more };
   },
@@ -189,7 +194,7 @@ export const discardMissed = operation(
       discarded += drop.length;
     }
     if (entry !== undefined) await discard([await findMissed(needs, row, entry)]);
-    const more = all ? await inPages(needs, row, upTo, discard) : null;
+    const more = all ? await inPages(needs, row, upTo, EVENTS_PER_PAGE, discard) : null;
     return { discarded, upTo: more };
   },
 );

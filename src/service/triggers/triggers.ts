@@ -56,6 +56,26 @@ export async function findTrigger(
   throw new Refusal("missing", `"${flow}" has no trigger ${JSON.stringify(trigger)} that fires by itself.${hint}`);
 }
 
+/** A trigger that its flow no longer has is shown for as long as it keeps events that reached no run. */
+export async function withMissed({ store }: Pick<Needs, "store">, absent: Trigger[]): Promise<Trigger[]> {
+  const keepers: Trigger[] = [];
+  for (const row of absent)
+    if (row.hasMissedEvents && (await store.triggers.events.missedAfter(row.id, 0, 1)).length > 0) keepers.push(row);
+  return keepers;
+}
+
+/** Also finds one of those. */
+export async function findKeeper(
+  needs: TriggerNeeds,
+  caller: Principal,
+  named: z.output<typeof NAMED>,
+): Promise<Trigger> {
+  demandReach(caller, "flows", named.flow);
+  const absent = await namedTriggers(needs, caller, { owner: named.flow, kind: ABSENT });
+  const found = absent.find(({ owner, name }) => owner === named.flow && name === named.trigger);
+  return found?.hasMissedEvents ? found : findTrigger(needs, caller, named);
+}
+
 export const listTriggers = operation(
   {
     needs: "read",
@@ -64,9 +84,8 @@ export const listTriggers = operation(
     answer: z.array(TRIGGER),
   },
   async (needs: TriggerNeeds, caller, { flow }) => {
-    const rows = await namedTriggers(needs, caller, { owner: flow });
-    for (const row of await namedTriggers(needs, caller, { owner: flow, kind: ABSENT }))
-      if (row.hasMissedEvents && (await needs.store.triggers.events.hasLasting(row.id))) rows.push(row);
+    const absent = await namedTriggers(needs, caller, { owner: flow, kind: ABSENT });
+    const rows = [...(await namedTriggers(needs, caller, { owner: flow })), ...(await withMissed(needs, absent))];
     const shown: TriggerJson[] = [];
     for (const row of rows.filter(({ owner }) => reaches(caller, "flows", owner)))
       if (shown.push(await triggerJson(needs, row, 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
@@ -83,7 +102,7 @@ export const getTrigger = operation(
     answer: RECORD,
   },
   async (needs: TriggerNeeds, caller, request) =>
-    recordOf(needs, await findTrigger(needs, caller, request), request.limit),
+    recordOf(needs, await findKeeper(needs, caller, request), request.limit),
 );
 
 export const listTriggersOfDefinition = operation(
@@ -98,7 +117,9 @@ export const listTriggersOfDefinition = operation(
     const [dialect, repository] = await findRepository(needs, caller, which);
     if (caller.flows && dialect.name !== needs.flows.name)
       throw new Refusal("forbidden", `A schedule may start any workflow, and ${caller.name} is limited to some.`);
-    const rows = ((await repository.triggersOf(flow)) as Trigger[]).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const absent = await needs.store.triggers.list<Trigger>({ dialect: dialect.name, owner: flow, kind: ABSENT });
+    const rows = [...((await repository.triggersOf(flow)) as Trigger[]), ...(await withMissed(needs, absent))];
+    rows.sort((a, b) => (a.name < b.name ? -1 : 1));
     const shown: TriggerRecord[] = [];
     for (const row of rows) {
       // All but a schedule can be addressed by its owner.

@@ -28,13 +28,12 @@ export async function fireEvent(
   const needs = all.in(trigger.namespace);
   const { mark, episode, position: value } = arrived;
   const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
-  const termsOf = (row: Trigger): string => stringifyJson([row.enabled, row.rules, keepsEvents(row)]);
   // Where nothing that is stored has a say, events need no turns, and many share a commit.
   async function outOfTurn(): Promise<Firing | undefined> {
     if (needsTurn(trigger, arrived)) return undefined;
     const handling = new Handling(needs, trigger, (row) => {
-      if (!row || !takes(row) || termsOf(row) !== termsOf(trigger)) throw new Overtaken();
-      return { row: { ...row, ...moved } };
+      if (row && !takes(row)) throw new Overtaken();
+      return { row: { ...onSameTerms(trigger, row), ...moved } };
     });
     handling.isOutOfTurn = true;
     return handle(handling, arrived).catch((error: unknown) =>
@@ -69,6 +68,13 @@ export async function fireEvent(
   });
   if (!taken) throw new Overtaken();
   return taken.instead ? fireEvent(all, trigger, taken.instead, takes) : taken.firing;
+}
+
+/** In place of `unchanged`, for an event that is handled out of turn. */
+export function onSameTerms(planned: Trigger, row: Trigger | undefined): Trigger {
+  const termsOf = (each: Trigger): string => stringifyJson([each.enabled, each.rules, keepsEvents(each)]);
+  if (!row || termsOf(row) !== termsOf(planned)) throw new Overtaken();
+  return row;
 }
 
 function keepsEvents(trigger: Trigger): boolean {

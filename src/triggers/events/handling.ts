@@ -236,7 +236,9 @@ export class Handling {
       dueAt,
       info: { firing, key: firing.key, limit },
     });
-    return { ...kept, runs: [...kept.runs, ...(firing.run ? [firing.run] : [])] };
+    // A signal is erased with its run. A message that only found its key in use is not that run's, and has no other copy.
+    const erasedWith = firing.run && (firing.by === "run" || !this.keepsFailures) ? [firing.run] : [];
+    return { ...kept, runs: [...kept.runs, ...erasedWith] };
   }
 
   private stored(event: Event, keeping: Keeping): EventChanges["put"][number] {

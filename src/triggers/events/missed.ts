@@ -4,14 +4,14 @@ import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import type { Firing } from "../../store/firing.ts";
-import { missedKey } from "../../store/kept-events.ts";
-import { unchanged } from "../fire.ts";
+import { type KeptEvent, missedKey } from "../../store/kept-events.ts";
+import { Overtaken, unchanged } from "../fire.ts";
 import { serverOf, type TriggerNeeds } from "../needs.ts";
 import { kindOf } from "../table.ts";
-import { applyRules } from "./arrival.ts";
+import { applyRules, onSameTerms } from "./arrival.ts";
 import { deliver } from "./delivery.ts";
 import { type Event, Handling } from "./handling.ts";
-import { Repeat } from "./repeats.ts";
+import { limitFor, Repeat } from "./repeats.ts";
 import { inTurn } from "./turns.ts";
 
 /**
@@ -26,26 +26,40 @@ export async function fireAgain(
 ): Promise<Firing | undefined> {
   const firing = await inTurn(needs, id, async (trigger) => {
     if (!trigger.enabled) throw new Refusal("conflict", "The trigger is disabled. Enable it first.");
-    const accept: Handling["accept"] = (row) => ({ row: unchanged(trigger, row), auditEntry: audit });
-    const handling = new Handling(needs, trigger, accept);
-    const missed = await handling.find("missed", missedKey(entry));
+    const missed = await needs.store.triggers.events.find(id, "missed", missedKey(entry));
     if (!missed) return undefined;
-    const kept = await handling.resume(missed);
-    if (missed.info.limit) handling.limits = [missed.info.limit];
-    try {
-      return await handling.orRefused(async () => {
-        const { isNew, ...event } = await withFactsRead(handling, kept);
-        return isNew ? applyRules(handling, event) : deliver(handling, event);
-      }, kept);
-    } catch (error) {
-      if (!(error instanceof Repeat)) throw error;
-      const repeat = new Handling(needs, trigger, accept);
-      await repeat.resume(missed);
-      return repeat.record(error.entry);
-    }
+    const fire = (check: typeof unchanged): Promise<Firing> => {
+      const handling = new Handling(needs, trigger, (row) => ({ row: check(trigger, row), auditEntry: audit }));
+      handling.isOutOfTurn = check === onSameTerms;
+      return fireMissed(handling, missed);
+    };
+    if (!kindOf(trigger)?.keepsFailures) return fire(unchanged);
+    // A busy source changes the row faster than it can be read.
+    return fire(onSameTerms).catch((error: unknown) =>
+      error instanceof Overtaken ? fire(unchanged) : Promise.reject(error),
+    );
   });
   needs.scheduler.wake();
   return firing;
+}
+
+async function fireMissed(handling: Handling, missed: KeptEvent): Promise<Firing> {
+  const { needs, trigger, accept } = handling;
+  const kept = await handling.resume(missed);
+  // Out of turn, only this keeps two servers from both firing it.
+  const limit = handling.keepsFailures ? limitFor(trigger, [missed.n, missed.info.firing?.at]) : missed.info.limit;
+  if (limit) handling.limits = [limit];
+  try {
+    return await handling.orRefused(async () => {
+      const { isNew, ...event } = await withFactsRead(handling, kept);
+      return isNew ? applyRules(handling, event) : deliver(handling, event);
+    }, kept);
+  } catch (error) {
+    if (!(error instanceof Repeat)) throw error;
+    const repeat = new Handling(needs, trigger, accept);
+    await repeat.resume(missed);
+    return repeat.record(error.entry);
+  }
 }
 
 async function withFactsRead({ needs, trigger }: Handling, { unread, ...event }: Event): Promise<Event> {

@@ -22,7 +22,7 @@ export class Repeat extends Error {
 }
 
 /** An id may hold someone's data, so only its hash is stored. */
-export function limitFor(trigger: Trigger, id: string): string {
+export function limitFor(trigger: Trigger, id: unknown): string {
   return fullName(trigger.namespace, `seen ${digestOf([trigger.dialect, originOf(trigger), id])}`);
 }
 
