@@ -4,7 +4,7 @@ import { openBrokered } from "../triggers/brokered.ts";
 import { conductorApi } from "./api.ts";
 
 // The AMQP provider declares its queue over a connection of its own.
-vi.mock("../../src/conductor/events/brokers/amqp.ts", () => ({
+vi.mock("../../src/conductor/brokers/amqp.ts", () => ({
   amqpQueue: (topic, { url }) => ({ subscribe: async () => ({ url, topic, group: "conductor" }) }),
 }));
 

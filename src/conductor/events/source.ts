@@ -5,7 +5,7 @@ import type { Fire, SourceServer } from "../../triggers/kind.ts";
 import { consume, type Handle } from "../../triggers/message/consume.ts";
 import { fireMessage } from "../../triggers/message/event.ts";
 import { defaultGroup } from "../../triggers/message/kind.ts";
-import { placeOf } from "./places.ts";
+import { placeOf } from "../brokers/places.ts";
 import type { EventSettings, Received } from "./received.ts";
 
 const MAX_SHOWN_LENGTH = 200;

@@ -5,10 +5,10 @@ import type { Needs } from "../../service/needs.ts";
 import type { StoredKind } from "../../triggers/kind.ts";
 import { message } from "../../triggers/message/kind.ts";
 import type { Declaration, Trigger } from "../../triggers/trigger.ts";
+import { secretFor } from "../brokers/places.ts";
 import type { Registry } from "../registry.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import type { SavedHandler } from "./handler.ts";
-import { secretFor } from "./places.ts";
 import type { EventSettings } from "./received.ts";
 
 export const EVENT_KIND = "conductor event";

@@ -1,8 +1,8 @@
 import type { Outcome } from "../../engine/run.ts";
 import { Publishers } from "../../tasks/brokers/publishers.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import { placeOf } from "../events/places.ts";
-import { publishEvent } from "../events/publish.ts";
+import { placeOf } from "../brokers/places.ts";
+import { publishEvent } from "../brokers/publish.ts";
 import { javaText } from "../paths/java-text.ts";
 import { asMap } from "../rows/rows.ts";
 import { sentPayload } from "../tasks/event.ts";

@@ -1,8 +1,8 @@
 // The rows of docs/conductor.md that show in a definition.
 
 import { isObject, type Json, member } from "../../expressions/json.ts";
+import { secretFor } from "../brokers/places.ts";
 import type { EventHandler } from "../events/handler.ts";
-import { secretFor } from "../events/places.ts";
 import { isModule } from "../modules.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { WorkflowSchedule } from "../schedules/schedule.ts";

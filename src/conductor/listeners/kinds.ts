@@ -2,8 +2,8 @@ import { stringifyJson } from "../../expressions/json.ts";
 import { Undeliverable } from "../../runtime/definitions.ts";
 import { withinTime } from "../../tasks/abortable.ts";
 import { MessageRefused } from "../../tasks/brokers/broker.ts";
-import { placeOf, secretFor } from "../events/places.ts";
-import { publishEvent } from "../events/publish.ts";
+import { placeOf, secretFor } from "../brokers/places.ts";
+import { publishEvent } from "../brokers/publish.ts";
 import type { Change, ListenerKind, Means, Notification } from "./listener.ts";
 import { queueMessage, workflowEventMessage, workflowNotification } from "./payloads.ts";
 import {

@@ -1,8 +1,8 @@
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { lackedSecrets } from "../../service/triggers/trigger-json.ts";
+import { needsSecret } from "../brokers/places.ts";
 import type { EventHandler, SavedHandler } from "../events/handler.ts";
-import { needsSecret } from "../events/places.ts";
 import { eventKind } from "../events/triggers.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { editing, reading, saving, wholeBody } from "./editing.ts";

@@ -4,7 +4,7 @@ import { executorKind } from "../../engine/kinds/queued.ts";
 import { waitKind } from "../../engine/kinds/wait.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
-import { PROVIDER_NAMES, secretFor } from "../events/places.ts";
+import { PROVIDER_NAMES, secretFor } from "../brokers/places.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
 import { CONDUCTOR, extraOf } from "../rows/extra.ts";

@@ -1,5 +1,5 @@
 import type { Attempt } from "../../../engine/run.ts";
-import { secretFor } from "../../events/places.ts";
+import { secretFor } from "../../brokers/places.ts";
 import type { Rows } from "../../rows/rows.ts";
 import { isInstantType } from "../../tasks/names.ts";
 import { isBlamed, type RecordedRow, type Recording, rowName } from "./recording.ts";

@@ -1,5 +1,5 @@
-import type { Outgoing, Subscription } from "../../../tasks/brokers/broker.ts";
-import type { Guard } from "../../../tasks/guard.ts";
+import type { Outgoing, Subscription } from "../../tasks/brokers/broker.ts";
+import type { Guard } from "../../tasks/guard.ts";
 
 /** Is given an event's name after its colon, and what the broker's secret holds. */
 export type Provider = (name: string, settings: { url: string; group?: string; prefix?: string }) => Place;

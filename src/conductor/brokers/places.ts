@@ -1,5 +1,5 @@
 // Where on a broker Conductor keeps the events of a name such as `kafka:orders`.
-import type { Place, Provider } from "./brokers/provider.ts";
+import type { Place, Provider } from "./provider.ts";
 
 interface Entry {
   /** Holds the URL that Conductor has in its server's properties. */
@@ -14,15 +14,12 @@ const NATS = { secret: "conductor_nats", scheme: /^(nats|tls)/i };
 const AMQP = { secret: "conductor_amqp", scheme: /^amqp/i };
 
 const PROVIDERS = new Map<string, Entry>([
-  [
-    "kafka",
-    { secret: "conductor_kafka", scheme: /^kafka/i, load: async () => (await import("./brokers/kafka.ts")).kafka },
-  ],
-  ["jsm", { ...NATS, load: async () => (await import("./brokers/nats.ts")).jsm }],
-  ["nats", { ...NATS, load: async () => (await import("./brokers/nats.ts")).nats }],
-  ["amqp_queue", { ...AMQP, load: async () => (await import("./brokers/amqp.ts")).amqpQueue }],
-  ["amqp_exchange", { ...AMQP, load: async () => (await import("./brokers/amqp.ts")).amqpExchange }],
-  ["sqs", { secret: "conductor_sqs", scheme: /^http/i, load: async () => (await import("./brokers/sqs.ts")).sqs }],
+  ["kafka", { secret: "conductor_kafka", scheme: /^kafka/i, load: async () => (await import("./kafka.ts")).kafka }],
+  ["jsm", { ...NATS, load: async () => (await import("./nats.ts")).jsm }],
+  ["nats", { ...NATS, load: async () => (await import("./nats.ts")).nats }],
+  ["amqp_queue", { ...AMQP, load: async () => (await import("./amqp.ts")).amqpQueue }],
+  ["amqp_exchange", { ...AMQP, load: async () => (await import("./amqp.ts")).amqpExchange }],
+  ["sqs", { secret: "conductor_sqs", scheme: /^http/i, load: async () => (await import("./sqs.ts")).sqs }],
 ]);
 
 export const PROVIDER_NAMES = ["conductor", ...PROVIDERS.keys()];

@@ -2,7 +2,7 @@ import { type JsonObject, stringifyJson } from "../../expressions/json.ts";
 import { MessageRefused, NoneBound } from "../../tasks/brokers/broker.ts";
 import type { Publishers } from "../../tasks/brokers/publishers.ts";
 import type { Guard } from "../../tasks/guard.ts";
-import type { Place } from "./brokers/provider.ts";
+import type { Place } from "./provider.ts";
 
 /** As on Conductor, an event may go to an exchange to which nobody listens. */
 function unlessUnheard(error: unknown): void {

@@ -1,8 +1,8 @@
 import { QueueDoesNotExist } from "@aws-sdk/client-sqs";
-import { withinTime } from "../../../tasks/abortable.ts";
-import { clientFor, describeError } from "../../../tasks/brokers/sqs/client.ts";
-import { readQueueUrl } from "../../../tasks/brokers/sqs/queue-url.ts";
-import type { Guard } from "../../../tasks/guard.ts";
+import { withinTime } from "../../tasks/abortable.ts";
+import { clientFor, describeError } from "../../tasks/brokers/sqs/client.ts";
+import { readQueueUrl } from "../../tasks/brokers/sqs/queue-url.ts";
+import type { Guard } from "../../tasks/guard.ts";
 import type { Provider } from "./provider.ts";
 
 const ANSWER_MS = 10_000;

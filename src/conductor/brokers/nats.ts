@@ -7,10 +7,10 @@ import {
   jetstreamManager,
 } from "@nats-io/jetstream";
 import { nanos } from "@nats-io/transport-node";
-import { unlessAborted } from "../../../tasks/abortable.ts";
-import { ANSWER_MS, checkSubject, connectToNats, explained } from "../../../tasks/brokers/nats/connection.ts";
-import { findConsumer, SETTINGS } from "../../../tasks/brokers/nats/durable.ts";
-import type { Guard } from "../../../tasks/guard.ts";
+import { unlessAborted } from "../../tasks/abortable.ts";
+import { ANSWER_MS, checkSubject, connectToNats, explained } from "../../tasks/brokers/nats/connection.ts";
+import { findConsumer, SETTINGS } from "../../tasks/brokers/nats/durable.ts";
+import type { Guard } from "../../tasks/guard.ts";
 import type { Place, Provider } from "./provider.ts";
 
 /** Conductor makes it from its `appId` and `stack`. */

@@ -1,7 +1,7 @@
 import type { Channel } from "amqplib";
-import { unlessAborted } from "../../../tasks/abortable.ts";
-import { type Connection, NOT_FOUND, openConnection } from "../../../tasks/brokers/amqp/connection.ts";
-import type { Guard } from "../../../tasks/guard.ts";
+import { unlessAborted } from "../../tasks/abortable.ts";
+import { type Connection, NOT_FOUND, openConnection } from "../../tasks/brokers/amqp/connection.ts";
+import type { Guard } from "../../tasks/guard.ts";
 import type { Place, Provider } from "./provider.ts";
 
 type Call = (channel: Channel) => Promise<unknown>;
