@@ -51,6 +51,14 @@ export function prepareStart(
   return { trigger, input, ...(settings && { settings }), ...flow.nameRun?.({ ...seen, inputs: input }, nowMs) };
 }
 
+/** Adds to a made-up event the members that a real one always has. */
+export function completed(flow: Flow, name: string | undefined, fired: Fired): Fired {
+  const [only, second] = Object.values(flow.triggers);
+  const trigger = name !== undefined ? flow.triggers[name] : second ? undefined : only;
+  const event = trigger && fired.facts && kindOf(trigger)?.eventOf?.(trigger, fired.facts, Date.now());
+  return event ? { ...fired, facts: { ...fired.facts, ...event.facts } } : fired;
+}
+
 /** Which of the trigger's keys skips an event that somebody has made up, if one does. */
 export function skippedBy(
   flow: Flow,

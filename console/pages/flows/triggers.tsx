@@ -147,7 +147,7 @@ export function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactEl
   const pending = pendingLines(shown, exactTime);
 
   return (
-    <Card title={title} actions={control} isFlush>
+    <Card title={title} actions={kind !== "absent" && control} isFlush>
       <Problem error={toggle.error ?? (problem ? new Error(problem) : null)} />
       <div className="trigger-card">
         <div className="stack">

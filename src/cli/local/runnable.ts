@@ -4,7 +4,7 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { Neighbours } from "../../flow/files/neighbours.ts";
-import { prepareStart, skippedBy } from "../../flow/start.ts";
+import { completed, prepareStart, skippedBy } from "../../flow/start.ts";
 import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
@@ -26,7 +26,8 @@ export interface Runnable {
 export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
-  const fired = options.fired === undefined ? undefined : readFired(options.fired);
+  const fired =
+    options.fired === undefined ? undefined : completed(checked.flow, options.trigger, readFired(options.fired));
   const rule = skippedBy(checked.flow, { ...options, fired }, LOCAL_SETTINGS);
   if (rule) throw new Refusal("conflict", `The trigger skips this event, since its "${rule}" is false.`);
   const start = prepareStart(checked.flow, { ...options, fired }, "manual", limits, LOCAL_SETTINGS);

@@ -24,7 +24,7 @@ import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
-import { prepareStart, type Start, skippedBy } from "../start.ts";
+import { completed, prepareStart, type Start, skippedBy } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
@@ -90,7 +90,7 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
     checkExpectation(field.get("expect"), tasks);
     const dueAt = readTime(field.get("due"));
     const startMs = readTime(field.get("start")) ?? dueAt ?? DEFAULT_START_MS;
-    const fired: Fired = { dueAt, facts: readFacts(field.get("fired")) };
+    const fired = completed(flow, field.get("trigger")?.text, { dueAt, facts: readFacts(field.get("fired")) });
     return {
       name: field.get("name")?.text ?? "",
       field,

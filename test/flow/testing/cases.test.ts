@@ -276,3 +276,10 @@ tasks:
 - { name: broken, expect: { status: failed, inputs: { broken: [], pay: [{ cents: 1 }], g/refund: { run: x } } } }`,
     { "g.yaml": CALLED["g.yaml"].replace(/ } }$/, ", undo: { refund: { run: x } } } }") },
   ));
+
+test("a made-up message has the members that a real one always has", () =>
+  passes(
+    `triggers: { t: { message: { url: "nats://host", topic: a }, if: "!trigger.message.headers.skip" } }
+tasks: { a: { run: x } }\noutputs: { key: "\${{ trigger.message.key === null }}" }`,
+    "- { name: bare, fired: { message: { body: 1 } }, expect: { outputs: { key: true } } }",
+  ));
