@@ -32,7 +32,7 @@ const LIMIT = countUpTo(RECORD_LENGTH).default(100);
 export const NAMED = z.strictObject({ flow: z.string(), trigger: z.string() });
 
 /** Those of flows, and what other dialects watch. The latter may start anything, so a caller who is limited has none. */
-export async function namedTriggers(
+async function namedTriggers(
   { store, flows }: Pick<TriggerNeeds, "store" | "flows">,
   caller: Principal,
   filter: { owner?: string; kind?: string },
