@@ -35,7 +35,9 @@ export class Traffic {
   async until(condition) {
     let [seen, seenMs] = [this.started, Date.now()];
     while (!this.#isOver && !(await condition())) {
-      if (this.started > seen) [seen, seenMs] = [this.started, Date.now()];
+      // Runs beyond the number of messages are repeats, which could go on for ever.
+      const started = Math.min(this.started, this.#begun);
+      if (started > seen) [seen, seenMs] = [started, Date.now()];
       this.#isOver = Date.now() - seenMs > STUCK_MS;
       await sleep(PAUSE_MS);
     }
