@@ -272,11 +272,12 @@ export class Transaction extends Reader {
   /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   async lockLimits(names: string[]): Promise<Map<string, Json>> {
     const keys = names.map((name) => this.key(name)).sort();
-    // Writing each row makes the missing ones, and holds them all.
-    await this.sql.upsert(
-      LIMITS,
-      keys.map((key) => [key, null, null, null]),
-    );
+    // Writing each row makes the missing ones, and holds them all. SQLite's one writer holds everything anyway.
+    if (this.database.shared)
+      await this.sql.upsert(
+        LIMITS,
+        keys.map((key) => [key, null, null, null]),
+      );
     return this.readLimits(names);
   }
 

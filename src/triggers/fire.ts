@@ -50,11 +50,11 @@ export async function fire(
 ): Promise<Firing> {
   const { runs } = needs.in(trigger.namespace);
   const facts = { at: needs.clock.now(), ...about };
-  const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
+  const started = (run: string | undefined): Firing => ({ outcome: "started", run, ...facts });
   try {
-    const { once, ...rest } = await launch();
+    const asked = await launch();
     // A run that is reused would not be this firing's own.
-    const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
+    const own: Launch = asked.once?.again === "reuse" ? { ...asked, once: { ...asked.once, again: "refuse" } } : asked;
     return await runs.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
       trigger: trigger.id,
       limits,

@@ -10,7 +10,8 @@ export class Place {
   /** It reaches no run, so nothing needs to wait for it. */
   private isPassed = false;
   private hasWaited = false;
-  private reached: { change: TriggerChange; started?: string; isStored?: true } | undefined;
+  /** It has a `change` only until that is stored. */
+  private reached: { change?: TriggerChange; started?: string } | undefined;
 
   constructor(private readonly before: Place | undefined) {}
 
@@ -23,7 +24,7 @@ export class Place {
   note({ outcome }: Firing): void {
     this.isPassed = outcome === "skipped" || outcome === "failed";
     if (outcome === "kept") this.reached = undefined;
-    else if (this.reached) this.reached.isStored = true;
+    else if (this.reached) this.reached.change = undefined;
   }
 
   /** Gives whether a change that starts or signals a run may be made now. Lines of runs go by id, so ids must rise too. */
@@ -31,7 +32,7 @@ export class Place {
     let before = this.hasWaited ? undefined : this.before;
     while (before?.isPassed) before = before.before;
     const last = before?.reached;
-    const isBehind = last && (last.isStored || batch.has(last.change)) && !(started && started < (last.started ?? ""));
+    const isBehind = last && (!last.change || batch.has(last.change)) && !(started && started < (last.started ?? ""));
     if (before && !isBehind) return false;
     [this.reached, this.isPassed] = [{ change, started }, false];
     return true;

@@ -203,7 +203,7 @@ export class Handling {
     const waking = times.length > 0 && { hasWaitingEvents: true, wakeAt };
     const next = { ...row, ...kept, ...waking, ...(missed && { hasMissedEvents: true }) };
     const entries = changeOf(next, firing ? [...this.earlier, firing] : this.earlier);
-    const change = { ...entries, ...more, limits, retracted: this.retracted, events: { put, drop } };
+    const change = { limits, retracted: this.retracted, events: { put, drop }, ...entries, ...more };
     const started = firing?.outcome === "started" ? firing.run : undefined;
     if ((started || firing?.outcome === "signaled") && this.place?.take(batch, change, started) === false)
       throw new Overtaken();

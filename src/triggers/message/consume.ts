@@ -12,9 +12,9 @@ import { subscriptionProblem } from "./subscription.ts";
 /** Nothing is started while a page is acknowledged, so a larger one is faster. The client bounds its bytes. */
 const MESSAGES_PER_PAGE = 1024;
 /** Other work has a turn of the event loop after this many. */
-const MESSAGES_AT_ONCE = 64;
+const MESSAGES_AT_ONCE = 256;
 /** A batch locks the ids of all that wait, so those that it has no time for would be locked in vain. */
-const MESSAGES_UNDER_WAY = 256;
+const MESSAGES_UNDER_WAY = 512;
 
 /**
  * Resolves once all that the message led to is on disk. It is called for many messages at once, in their order, and takes a

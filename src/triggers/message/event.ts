@@ -36,7 +36,7 @@ export async function fireMessage(
   const readAndFire = (): Promise<unknown> =>
     BODY_BUDGET.hold(
       (admit) => readBody(message, server.limits, (bytes) => inTurn(() => admit(bytes))),
-      (body) => fire({ ...about, facts: factsWith(body) }),
+      (body) => fire({ facts: factsWith(body), ...about }),
     );
   try {
     if (message.unreadable) throw new Error(message.unreadable);
