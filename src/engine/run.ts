@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { DEFAULT_NAMESPACE } from "./namespace.ts";
+import type { Usage } from "./usage.ts";
 
 export type EndStatus = "succeeded" | "failed" | "canceled";
 export type RunStatus = "running" | "paused" | "canceling" | EndStatus;
@@ -31,6 +32,8 @@ export interface Outcome {
   final?: boolean;
   /** How long the other side asked to be left alone before another try. */
   retryAfterMs?: number;
+  /** From an executor that has asked a model. It counts however the attempt ends. */
+  usage?: Usage;
 }
 
 export const CANCELED: Outcome = { status: "canceled" };
@@ -165,6 +168,7 @@ export class MutableAttempt {
   input: Json = null;
   output: Json = null;
   files: Outcome["files"];
+  usage: Usage | undefined;
   error: string | undefined;
   cause: Cause | undefined;
   final: boolean | undefined;
@@ -353,6 +357,8 @@ export class MutableHead {
   output: Json = null;
   error: string | undefined;
   cause: Cause | undefined;
+  /** That of all its attempts, also those that have been deleted. */
+  usage: Usage | undefined;
   /** Some of its work was given up on, and may still be going. */
   hasUnconfirmedStop: boolean | undefined;
   /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every undo and `finally`. */

@@ -13,6 +13,7 @@ import { outOfMemory, type Run } from "./state.ts";
 import { sweep } from "./sweep.ts";
 import { endClaim, Turn } from "./turn.ts";
 import { hearOfUndos, noteCalledUndos } from "./undo-calls.ts";
+import { addUsage } from "./usage.ts";
 import { warnAt } from "./wake-times.ts";
 
 const HEARD_AFTER_END = new Set(["control", "await", "childEnded"]);
@@ -242,6 +243,10 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
 
 function executed(turn: Turn, attempt: MutableAttempt, outcome: Outcome): void {
   const { stopping, resolved } = attempt;
+  if (outcome.usage) {
+    attempt.usage = addUsage(attempt.usage, outcome.usage);
+    turn.editHead().usage = addUsage(turn.head.usage, outcome.usage);
+  }
   // The deadline's own timer ends it, along with all else that the deadline covers.
   if (!stopping && outcome.cause === "timeout" && isPastStopTime(turn, attempt)) return;
   // Work that ended by itself before the order to stop reached it has been done, and a retry must know that.

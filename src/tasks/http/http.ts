@@ -24,7 +24,7 @@ type HttpInput = {
 };
 
 /** For a task with no `timeout`, so that a silent host cannot keep a slot for ever. */
-const DEFAULT_TIMEOUTS = { connectTimeoutMs: 30_000, readTimeoutMs: 300_000 };
+export const DEFAULT_TIMEOUTS = { connectTimeoutMs: 30_000, readTimeoutMs: 300_000 };
 const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
 
 export function httpExecutor({ limits }: { limits: Limits }): Executor {
