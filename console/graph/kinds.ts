@@ -1,6 +1,7 @@
 import {
   Antenna,
   Bell,
+  Bot,
   Boxes,
   Braces,
   CalendarClock,
@@ -47,6 +48,7 @@ const ICONS: [kinds: string[], icon: LucideIcon][] = [
   [["approval", "HUMAN"], CircleCheckBig],
   [["signal"], Bell],
   [["publish", "EVENT"], Antenna],
+  [["llm", "LLM_CHAT_COMPLETE", "LLM_TEXT_COMPLETE", "LLM_GENERATE_EMBEDDINGS"], Bot],
   [["sql"], Database],
   [["email", "mail"], Mail],
   [["copy"], Copy],

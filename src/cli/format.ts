@@ -1,3 +1,4 @@
+import { describeUsage } from "../engine/usage.ts";
 import { formatDuration } from "../expressions/duration.ts";
 import { isObject } from "../expressions/json.ts";
 import type { AttemptJson, RunJson, RunSummary } from "../service/runs/run-json.ts";
@@ -71,6 +72,7 @@ export function describeRun(run: RunJson): string {
   if (run.lock) facts.push(["Lock", lockNote(run.lock)]);
   if (run.rate) facts.push(["Rate", `waits for the rate ${run.rate}`]);
   if (run.signals.length > 0) facts.push(["Signals kept", run.signals.join(", ")]);
+  if (run.usage) facts.push(["Model use", describeUsage(run.usage)]);
   if (run.lateAt) facts.push(["Late since", run.lateAt]);
   const attempts = outline(run.attempts).map(({ depth, attempt }) => {
     const indent = "  ".repeat(depth);
@@ -134,6 +136,7 @@ function noteOn(attempt: AttemptJson): string {
     worker && `worker ${worker}`,
     attempt.agent && `agent ${attempt.agent}`,
     child && `run ${child}`,
+    attempt.usage && describeUsage(attempt.usage),
     error,
   ];
   return notes.filter(Boolean).join(attempt.items ? "; " : ", ");

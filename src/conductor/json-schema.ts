@@ -1,10 +1,7 @@
-import { createRequire } from "node:module";
-import type { Ajv, Options, ValidateFunction } from "ajv";
-import { LRUCache } from "lru-cache";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
+import { faultOf, plain, validatorOf } from "../expressions/json-schema.ts";
 import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../expressions/limits.ts";
 import { nullIfLate, runOrOffload } from "../expressions/offload.ts";
-import { OutOfTime, withTimeLimit } from "../expressions/time-limit.ts";
 import { STEP_THREAD } from "./paths/resolution.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { refuseAny, type Violation } from "./schemas/invalid.ts";
@@ -12,62 +9,6 @@ import { tasksIn } from "./schemas/walk.ts";
 
 /** Says what is wrong with a value, if anything. */
 type Check = (value: Json, limits: Limits) => string | undefined;
-
-const validators = new WeakMap<JsonObject, ValidateFunction>();
-/** Each task has its own copy of its task definition's schemas. */
-const byText = new LRUCache<string, ValidateFunction>({
-  maxSize: 1024 * 1024,
-  sizeCalculation: (_, text) => text.length + 1000,
-});
-/** For each draft, the Ajv that says whether a schema is valid. Schemas are compiled apart, or their `$id`s would clash. */
-const judges = new Map<typeof Ajv, Ajv>();
-const OPTIONS: Options = {
-  strict: false,
-  validateFormats: false,
-  ownProperties: true,
-  logger: false,
-  // Either makes compiling take far longer.
-  inlineRefs: false,
-  code: { optimize: false },
-};
-
-/** Exact numbers become the nearest double, which is all that a schema's keywords can compare. */
-function plain(value: Json): JsonObject {
-  return JSON.parse(stringifyJson(value));
-}
-
-/** Throws for a schema that is not valid, or takes too long. Ajv is loaded on first use, as few definitions have schemas. */
-function validatorOf(data: JsonObject, limitMs: number): ValidateFunction {
-  const known = validators.get(data);
-  if (known) return known;
-  const text = stringifyJson(data);
-  const validate = byText.get(text) ?? compile(JSON.parse(text), limitMs);
-  byText.set(text, validate);
-  validators.set(data, validate);
-  return validate;
-}
-
-// `$async` is Ajv's own, and would turn the verdict into a promise.
-function compile({ $schema, $async: _, ...schema }: JsonObject, limitMs: number): ValidateFunction {
-  const [, year] = /draft\/(2019|2020)/.exec(String($schema)) ?? [];
-  const Validator: typeof Ajv = createRequire(import.meta.url)(year ? `ajv/dist/${year}.js` : "ajv");
-  const judge = judges.get(Validator) ?? new Validator(OPTIONS);
-  judges.set(Validator, judge);
-  // This compiles the draft's own schema, which must not be cut short.
-  judge.validateSchema({});
-  // Schemas written for draft 4 name themselves with `id`, which Ajv would refuse.
-  const ajv = new Validator({ ...OPTIONS, validateSchema: false }).removeKeyword("id");
-  try {
-    return withTimeLimit(limitMs, () => {
-      judge.validateSchema(schema, true);
-      return ajv.compile(schema);
-    });
-  } catch (error) {
-    throw error instanceof OutOfTime
-      ? new Error(`it takes over ${limitMs} ms to compile. See the limit script-ms`)
-      : error;
-  }
-}
 
 /** A schema gets a quarter of this when it is saved. A lowered limit must not fail the runs of one that was. */
 function compileMs({ scriptMs }: Limits): number {
@@ -122,13 +63,6 @@ export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef
       return `The ${side} could not be checked against its schema: ${(error as Error).message}`;
     }
   };
-}
-
-/** Empty for a value that fits. */
-function faultOf(validate: ValidateFunction, value: Json): string {
-  if (validate(value)) return "";
-  const [fault] = validate.errors ?? [];
-  return `${fault?.instancePath.replaceAll("/", ".")} ${fault?.message}`;
 }
 
 export type CheckJob = { limitMs: number; schema: JsonObject; value: Json };

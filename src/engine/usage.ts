@@ -7,3 +7,7 @@ export function addUsage(total: Usage | undefined, more: Usage): Usage {
     outputTokens: (total?.outputTokens ?? 0) + more.outputTokens,
   };
 }
+
+export function describeUsage({ inputTokens, outputTokens }: Usage): string {
+  return `${inputTokens.toLocaleString("en")} tokens in, ${outputTokens.toLocaleString("en")} out`;
+}

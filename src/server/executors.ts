@@ -6,6 +6,7 @@ import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { httpExecutor } from "../tasks/http/http.ts";
+import { llmExecutor } from "../tasks/llm/executor.ts";
 import { mailExecutor } from "../tasks/mail/mail.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
 import { scriptExecutor } from "../tasks/script/script.ts";
@@ -22,6 +23,7 @@ export function flowExecutors(
     ...copyExecutors({ workDir, limits, pipes }),
     command: commandExecutor({ workDir, limits }),
     http: httpExecutor({ limits }),
+    llm: llmExecutor({ limits }),
     script: scriptExecutor({ limits }),
     sql: sqlExecutor({ workDir, limits }),
     mail: mailExecutor(mail),

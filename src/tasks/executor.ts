@@ -16,7 +16,7 @@ export interface ExecutorContext {
   log(stream: LogStream, text: string): Promise<void>;
   /** Hides secrets in what it prints elsewhere than to `log`. Its outcome must have the true values. */
   mask: { stream(): (piece: string | undefined) => string };
-  /** Resolves once an output of this size may be read into the heap. Call it once, when all of the output has come. */
+  /** Resolves once an output of this size may be read into the heap. Call it when all of that has come. It frees any earlier one. */
   reserve(bytes: number): Promise<void>;
   /** For a repeatable attempt that cannot begin soon: aborts it, and puts it back on its queue. */
   giveBack?(): void;

@@ -1,5 +1,6 @@
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
+import { describeUsage } from "../../../src/engine/usage.ts";
 import { member } from "../../../src/expressions/json.ts";
 import type { WholeAttempt } from "../../../src/service/runs/get.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
@@ -115,6 +116,7 @@ function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
     Lock: lock && `${lock.name}, ${lock.stage}`,
     "Waits for the rate": attempt.rate,
     Signal: signal,
+    "Model use": attempt.usage && describeUsage(attempt.usage),
     "By hand": resolved && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,
     Id: <code>{attempt.id}</code>,
   };

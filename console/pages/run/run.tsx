@@ -1,5 +1,6 @@
 import type { ReactElement } from "react";
 import { Link, Redirect } from "wouter";
+import { describeUsage } from "../../../src/engine/usage.ts";
 import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { Why } from "../../../src/service/runs/why/shape.ts";
 import { withQuery } from "../../api/client.ts";
@@ -142,6 +143,7 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
         {endedAt ? "Took" : "Going for"} <Took startedAt={startedAt} endedAt={endedAt} />
       </span>
       <span>Trigger {trigger}</span>
+      {run.usage && <span>{describeUsage(run.usage)}</span>}
       {run.key !== undefined && <span className="run-key">Key {run.key}</span>}
       {Object.entries(run.labels ?? {}).map(([name, value]) => (
         <Link key={name} className="run-key" href={withQuery("/runs", { label: `${name}=${value}` })}>

@@ -1,5 +1,6 @@
 import { TEMPLATE_START } from "../../expressions/template.ts";
 import { type Guard, HOST_USES } from "../../tasks/guard.ts";
+import { endpointOf } from "../../tasks/llm/endpoint.ts";
 import { databaseRefusal } from "../../tasks/sql/guarded-url.ts";
 import { SQL_URL } from "../../tasks/sql/url.ts";
 import { writtenUrlRefusal } from "../../triggers/secret-url.ts";
@@ -18,6 +19,9 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
   function checkHttp(url: Field | undefined): void {
     report(url, guard.urlRefusal(url?.text ?? ""));
   }
+  function checkModel(url: Field | undefined): void {
+    if (url) report(url, guard.urlRefusal(endpointOf(url.text, "chat/completions") ?? url.text));
+  }
   function checkSql(url: Field | undefined): void {
     refuse(url?.get("env"), "variable");
     // A password changes nothing here.
@@ -33,6 +37,7 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
       if (!field.get("agent") && !groupAgent) refuse(field.get("run"), "command");
       for (const [, side] of field.get("copy")?.pairs() ?? []) if (!side.get("agent")) refuse(side, "copy");
       checkHttp(field.get("http")?.main("url"));
+      checkModel(field.get("llm")?.get("url"));
       checkSql(field.get("sql")?.get("url"));
       checkUrl(field.get("publish")?.get("url"));
       refuse(field.get("mail")?.get("from"), "sender");

@@ -18,6 +18,7 @@ import type { TaskTable } from "./task-table.ts";
 const SETTINGS: Record<string, string[] | undefined> = {
   run: ["run", "env", "stdin", "cwd", "user"],
   http: ["url", "method", "headers", "query", "body"],
+  llm: ["url", "key", "model", "system", "prompt", "messages", "schema", "temperature", "max_tokens"],
   sql: ["url", "query", "params"],
   mail: ["to", "cc", "from", "subject", "text", "html"],
   publish: ["url", "topic", "key", "headers", "body"],

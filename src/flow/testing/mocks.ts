@@ -22,6 +22,7 @@ import { bindFields, InputError } from "../values/inputs.ts";
 import { canonical } from "../values/values.ts";
 import { objection } from "../verbs/approval.ts";
 import { FILES, readFiles } from "./files.ts";
+import { NO_ANSWER } from "./model-mock.ts";
 import type { TaskTable } from "./task-table.ts";
 
 /** What these do is the flow's own logic, which is what a test is for. */
@@ -32,6 +33,7 @@ export const APPROVER = "tester";
 const ENDINGS = ["error", "approve", "reject", "hangs", "queued"];
 const USUAL_OUTPUTS: Record<string, JsonObject> = {
   http: { status: 200, headers: {}, body: {} },
+  llm: NO_ANSWER,
   sql: { rows: [], count: 0 },
   publish: { id: "" },
   copy: { path: "", files: 0, bytes: 0 },

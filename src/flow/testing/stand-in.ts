@@ -10,6 +10,7 @@ import { askedQueue } from "../values/group-agent.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { withFiles } from "./files.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
+import { asAnswer } from "./model-mock.ts";
 
 /** Stands in for the world in one case. Each item goes through a task's list by itself, and the last mock repeats. */
 export class StandIn {
@@ -33,14 +34,14 @@ export class StandIn {
     if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
     const begins = job && mock && !mock.staysQueued && (taskOf(live, attempt).undo ?? askedQueue(attempt));
-    return [...(begins ? beginning(attempt) : []), ...this.ending(attempt, mock)];
+    return [...(begins ? beginning(attempt) : []), ...this.ending(taskOf(live, attempt), attempt, mock)];
   }
 
-  private ending(attempt: Attempt, mock: Mock | undefined): Answer {
+  private ending(task: Task, attempt: Attempt, mock: Mock | undefined): Answer {
     const { seq, child } = attempt;
     if (!mock?.outcome) return [];
     const { answer, takesMs: afterMs } = mock;
-    const outcome = withFiles(mock.outcome, attempt, mock.files);
+    const outcome = withFiles(asAnswer(task, attempt.input, mock.outcome), attempt, mock.files);
     if (answer) {
       const command = { op: "answer", attempt: seq, answer } satisfies Command;
       return [{ afterMs, event: { type: "control", command } }];

@@ -154,7 +154,7 @@ export class Scope {
 
   private noteSecret(field: Field, { path: [, name], offset }: Reference): void {
     if (!this.taskSecrets) {
-      const places = "the settings of run, http, sql, mail, publish and script, or a worker's input";
+      const places = "the settings of run, http, sql, mail, publish, llm and script, or a worker's input";
       field.report("secret.misplaced", `A secret would be stored here. Use it only in ${places}.`, offset);
     } else if (name === undefined || !SECRET_NAME.test(name))
       field.report("secret.unnamed", "Name one secret, as in secrets.api_key.", offset);

@@ -40,6 +40,8 @@ export function secretsOf(verb: string | undefined, { output = null, error = "",
     // Its error ends with the last line of its log.
     case "run":
       return [output, /^The command (?:exited|was ended) [^:]*: (.*)/s.exec(error)?.[1] ?? null];
+    case "llm":
+      return [part("text"), part("value"), part("body")];
     case "sql":
       return part("rows");
     case "approval":

@@ -7,6 +7,7 @@ import { fail } from "./fail.ts";
 import { group } from "./group.ts";
 import { http } from "./http.ts";
 import { join } from "./join.ts";
+import { llm } from "./llm.ts";
 import { mail } from "./mail.ts";
 import { publish } from "./publish.ts";
 import { run } from "./run.ts";
@@ -32,6 +33,7 @@ export const VERBS: Record<string, Verb> = {
   sql,
   mail,
   publish,
+  llm,
   copy,
   split,
   join,

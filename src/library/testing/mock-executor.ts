@@ -8,6 +8,7 @@ import { isFlowGraph, type Task } from "../../flow/model.ts";
 import { referenceTo, withFiles } from "../../flow/testing/files.ts";
 import { inputOf, TOUCHES_WORLD } from "../../flow/testing/inputs.ts";
 import { outcomeOf } from "../../flow/testing/mocks.ts";
+import { asAnswer } from "../../flow/testing/model-mock.ts";
 import { isHalf } from "../../flow/verbs/copy.ts";
 import { dialectOf } from "../../service/runs/start.ts";
 import type { Executor, ExecutorContext } from "../../tasks/executor.ts";
@@ -85,7 +86,7 @@ export class MockExecutor implements Executor {
     const told = { id, name: attempt.task, run, flow, retries: attempt.retries, signal, log };
     const outcome = await this.ask(task, () => answer(decode(task ? inputOf(task, given) : given) as JsonObject, told));
     await this.sleep(takesMs, signal);
-    return signal.aborted ? { status: "canceled" } : keepFiles(outcome, attempt, files, context);
+    return signal.aborted ? { status: "canceled" } : keepFiles(asAnswer(task, given, outcome), attempt, files, context);
   }
 
   /** Only a flow's task has a usual output. */

@@ -278,7 +278,11 @@ export class Dispatch {
     const event: RunEvent =
       reason === "closing" || reason === "cut off"
         ? interrupted(seq, executor.repeatable, reason === "closing" ? LOST : CUT_OFF)
-        : { type: "executed", attempt: seq, outcome: reason === "timeout" ? TIMED_OUT : outcome };
+        : {
+            type: "executed",
+            attempt: seq,
+            outcome: reason === "timeout" ? { ...TIMED_OUT, usage: outcome.usage } : outcome,
+          };
     try {
       await send(event).catch((error: unknown) =>
         send({ type: "executed", attempt: seq, outcome: refused(outcome, error) }),
@@ -362,8 +366,13 @@ function interrupted(attempt: number, mayRepeat: boolean, outcome = LOST): RunEv
 }
 
 /** What is stored in place of a result that the database will not take. Trying again would repeat work that is done. */
-function refused({ status }: Outcome, error: unknown): Outcome {
+function refused({ status, usage }: Outcome, error: unknown): Outcome {
   if (error instanceof StoreUnavailable) throw error;
   const reason = messageOf(error).slice(0, MAX_REASON_LENGTH);
-  return { status: "failed", error: `The task ${status}, but the store refused its result: ${reason}`, final: true };
+  return {
+    status: "failed",
+    error: `The task ${status}, but the store refused its result: ${reason}`,
+    final: true,
+    usage,
+  };
 }

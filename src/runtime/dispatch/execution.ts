@@ -43,6 +43,8 @@ export class Execution {
 
   /** The work is done by now, so only force ends the wait. */
   async reserve(outputs: ByteBudget, bytes: number): Promise<void> {
+    this.release();
+    this.release = () => {};
     this.release = await outputs.take(bytes, this.force.signal);
   }
 

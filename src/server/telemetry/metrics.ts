@@ -44,6 +44,7 @@ function runCounters(namespace: string): RunCounters {
   const started = counter("baton_runs_started_total", "Runs that this server stored first", "flow");
   const ended = counter("baton_runs_ended_total", "Runs that ended on this server", "flow", "status");
   const attempts = counter("baton_attempts_ended_total", "Attempts that ended on this server", "status");
+  const tokens = counter("baton_llm_tokens_total", "Tokens that models have read and written", "flow", "direction");
   const durations = new Histogram({
     name: "baton_run_duration_seconds",
     help: "From the start of runs that ended on this server to their end",
@@ -79,6 +80,12 @@ function runCounters(namespace: string): RunCounters {
         durations.observe(outcome, Math.max(0, endedAt - createdAt) / 1000);
       }
       for (const { status } of attemptsJustEnded(live)) attempts.inc({ ...own, status });
+      const [used, before] = [live.run.head.usage, live.storedHead?.usage];
+      if (!used) return;
+      for (const direction of ["input", "output"] as const) {
+        const more = used[`${direction}Tokens`] - (before?.[`${direction}Tokens`] ?? 0);
+        tokens.inc({ ...own, flow: labelOf(flow), direction }, more);
+      }
     },
   };
 }

@@ -35,6 +35,10 @@ const ENDING = {
   lateAt: TIME.nullable().describe("When it passed its warn_after"),
   lock: z.object({ name: z.string(), stage: z.enum(["wanted", "held"]) }).nullable(),
   rate: z.string().optional().describe("The name of the rate that it waits for"),
+  usage: z
+    .object({ inputTokens: z.int(), outputTokens: z.int() })
+    .optional()
+    .describe("The tokens that models have read and written for it, also in attempts that failed"),
 };
 
 export const RUN_SUMMARY = z.object({
@@ -118,6 +122,7 @@ export function runSummary(head: RunHead, graph?: Graph): RunSummary {
     lateAt: timeOrNull(head.lateAt),
     lock: lockJson(head),
     ...rateJson(head),
+    ...(head.usage && { usage: head.usage }),
     parent: head.parent?.run ?? null,
     rerunOf: head.rerunOf ?? null,
     date: (head.due && (head.due.date ?? graph?.explainer?.date?.(head))) ?? null,
@@ -153,6 +158,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     lateAt: timeOrNull(attempt.lateAt),
     lock: lockJson(attempt),
     ...rateJson(attempt),
+    ...(attempt.usage && { usage: attempt.usage }),
     handled: isHandled(attempt, run, graph),
     retries: attempt.retries,
     within: parent === 0 ? null : attemptId(run.head.id, parent),

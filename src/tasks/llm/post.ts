@@ -75,7 +75,7 @@ function failureOf(
   };
 }
 
-function usageOf(answer: Json | undefined): Usage | undefined {
+export function usageOf(answer: Json | undefined): Usage | undefined {
   const [input, output] = ["prompt_tokens", "completion_tokens"].map((name) => {
     const count = asNumber(member(member(answer, "usage"), name)) ?? -1;
     return Number.isSafeInteger(count) && count >= 0 ? count : undefined;

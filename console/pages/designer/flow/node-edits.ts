@@ -16,6 +16,7 @@ const STARTERS: Record<string, string> = {
   fail: "Something went wrong",
   approval: "Go ahead?",
   signal: "ready",
+  llm: "{ url: 'http://localhost:11434/v1', model: llama3.2, prompt: Say hello }",
   sql: "{ url: 'sqlite:data.db', query: SELECT 1 }",
   mail: "{ to: ops@example.com, subject: Done, text: The run is done. }",
   publish: "{ url: 'kafka://localhost:9092', topic: results, body: { done: true } }",
