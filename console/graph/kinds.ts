@@ -28,6 +28,7 @@ import {
   Variable,
   Webhook,
   Workflow,
+  Wrench,
 } from "lucide-react";
 
 /** A flow's words, and Conductor's for the same things. */
@@ -52,6 +53,7 @@ const ICONS: [kinds: string[], icon: LucideIcon][] = [
   [["sql"], Database],
   [["email", "mail"], Mail],
   [["copy"], Copy],
+  [["mcp", "LIST_MCP_TOOLS", "CALL_MCP_TOOL"], Wrench],
   [["split", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "SWITCH", "DECISION"], Split],
   [["join", "JOIN", "EXCLUSIVE_JOIN"], Merge],
   [["each"], Boxes],

@@ -9,6 +9,7 @@ import { httpExecutor } from "../tasks/http/http.ts";
 import { llmExecutor } from "../tasks/llm/executor.ts";
 import { mailExecutor } from "../tasks/mail/mail.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
+import { mcpExecutor } from "../tasks/mcp/executor.ts";
 import { scriptExecutor } from "../tasks/script/script.ts";
 import { sqlExecutor } from "../tasks/sql/executor.ts";
 
@@ -24,6 +25,7 @@ export function flowExecutors(
     command: commandExecutor({ workDir, limits }),
     http: httpExecutor({ limits }),
     llm: llmExecutor({ limits }),
+    mcp: mcpExecutor({ limits }),
     script: scriptExecutor({ limits }),
     sql: sqlExecutor({ workDir, limits }),
     mail: mailExecutor(mail),

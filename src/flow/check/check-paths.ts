@@ -9,7 +9,7 @@ const MAX_FINDINGS = 20;
 const SEARCH_STEPS_PER_STATE = 50;
 const SHOWN_AT_EACH_END = 8;
 /** The verbs that ask something outside, and may have their answer at once. */
-const PROBES = new Set(["run", "http", "llm", "sql"]);
+const PROBES = new Set(["run", "http", "llm", "mcp", "sql"]);
 
 export interface Finding extends Problem {
   /** An error is sure to end badly once the path is taken. A warning may be what the author meant. */

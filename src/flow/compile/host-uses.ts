@@ -39,6 +39,7 @@ export function reportHostUses(root: Field, graph: FlowGraph, guard: Guard): voi
       checkHttp(field.get("http")?.main("url"));
       checkModel(field.get("llm")?.get("url"));
       checkSql(field.get("sql")?.get("url"));
+      checkHttp(field.get("mcp")?.get("url"));
       checkUrl(field.get("publish")?.get("url"));
       refuse(field.get("mail")?.get("from"), "sender");
       checkTasks(inside);

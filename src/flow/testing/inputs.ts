@@ -23,6 +23,7 @@ const SETTINGS: Record<string, string[] | undefined> = {
   mail: ["to", "cc", "from", "subject", "text", "html"],
   publish: ["url", "topic", "key", "headers", "body"],
   copy: ["from", "to"],
+  mcp: ["url", "headers", "tool", "arguments"],
 };
 export const TOUCHES_WORLD = Object.keys(SETTINGS);
 const VERBS = ["worker", "call", ...TOUCHES_WORLD];

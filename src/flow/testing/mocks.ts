@@ -37,6 +37,7 @@ const USUAL_OUTPUTS: Record<string, JsonObject> = {
   sql: { rows: [], count: 0 },
   publish: { id: "" },
   copy: { path: "", files: 0, bytes: 0 },
+  mcp: { text: "", value: null, content: [] },
 };
 
 const ANSWER = either(
@@ -177,6 +178,8 @@ function readOutcome(mock: Field, task: Task): Outcome {
 /** How a task ends whose mock gives this output, or none. */
 export function outcomeOf(task: Task, output: Json | undefined, final?: boolean): Outcome {
   if (output === undefined) return usualMock(task).outcome as Outcome;
+  if (task.verb === "mcp" && isObject(output))
+    return { status: "succeeded", output: { ...USUAL_OUTPUTS.mcp, ...output } };
   if (task.verb !== "http" || !isObject(output)) return { status: "succeeded", output };
   const status = asNumber(member(output, "status")) ?? 200;
   const response = { ...USUAL_OUTPUTS.http, ...output };

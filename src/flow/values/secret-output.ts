@@ -44,6 +44,14 @@ export function secretsOf(verb: string | undefined, { output = null, error = "",
       return [part("text"), part("value"), part("body")];
     case "sql":
       return part("rows");
+    case "mcp": {
+      const items = [part("content")].flat().filter(isObject);
+      return [
+        part("text"),
+        part("value"),
+        items.map(({ type: _type, mimeType: _mimeType, annotations: _notes, ...rest }) => rest),
+      ];
+    }
     case "approval":
       return [part("fields"), part("comment")];
     // Their own code words their errors, and may quote what it was about to give.

@@ -62,7 +62,7 @@ export function checkUrl(url: Field): void {
 }
 
 /** A list stays one, since it repeats its header or parameter. */
-function repeatable(field: Field, values: Values): Evaluate<Json> {
+export function repeatable(field: Field, values: Values): Evaluate<Json> {
   if (field.form === "list") return eachItem(field, (item) => values.text(item));
   return isTemplated(field) ? values.json(field) : values.text(field);
 }

@@ -9,6 +9,7 @@ import { http } from "./http.ts";
 import { join } from "./join.ts";
 import { llm } from "./llm.ts";
 import { mail } from "./mail.ts";
+import { mcp } from "./mcp.ts";
 import { publish } from "./publish.ts";
 import { run } from "./run.ts";
 import { script } from "./script.ts";
@@ -35,6 +36,7 @@ export const VERBS: Record<string, Verb> = {
   publish,
   llm,
   copy,
+  mcp,
   split,
   join,
   each,

@@ -83,7 +83,7 @@ function requestOf({ url, method, headers, query, body }: HttpInput, file: HttpR
 }
 
 /** A list repeats its name. */
-function pairsOf(values: JsonObject = {}): [string, string][] {
+export function pairsOf(values: JsonObject = {}): [string, string][] {
   return Object.entries(values).flatMap(([name, value]) =>
     (Array.isArray(value) ? value : [value]).map((item): [string, string] => [name, inputText(item)]),
   );

@@ -40,7 +40,7 @@ export interface SendOptions {
   /** Resolves once a body of this size may be read into the heap. */
   reserve?(bytes: number): Promise<void>;
   /** Takes the body of a 2xx response as it comes, of any size. The response then has none. */
-  save?(body: Bytes): Promise<void>;
+  save?(body: Bytes, from: { url: URL; headers: NodeJS.Dict<string[]> }): Promise<void>;
   /** A redirect is then the response. */
   followsRedirects?: false;
   guard?: Guard;
@@ -72,7 +72,7 @@ export async function sendHttp(request: HttpRequest, options: SendOptions): Prom
         const { statusCode = 0, headersDistinct } = reply;
         const isFollowed = options.followsRedirects ?? REDIRECTS.includes(statusCode);
         const location = isFollowed ? headersDistinct.location?.[0] : undefined;
-        return location === undefined ? readResponse(reply, options) : follow(hop, statusCode, location);
+        return location === undefined ? readResponse(reply, hop.url, options) : follow(hop, statusCode, location);
       });
       if ("status" in answer) return answer;
       hop = answer;
@@ -197,14 +197,14 @@ function wireHeaders({ url, method, headers, body }: Hop, forwarder: HttpProxy |
   return sent.flatMap(([name, value]) => [name, Buffer.from(value).toString("latin1")]);
 }
 
-async function readBody(reply: IncomingMessage, { limits, reserve, save }: SendOptions): Promise<Buffer> {
+async function readBody(reply: IncomingMessage, url: URL, { limits, reserve, save }: SendOptions): Promise<Buffer> {
   // Of the transfer's codings, Node undoes only `chunked`.
   const codings = [
     reply.headers["content-encoding"],
     reply.headers["transfer-encoding"]?.replace(/chunked/i, ""),
   ].join();
   if (save && (reply.statusCode ?? 0) < 300) {
-    await save(decompressed(reply, codings, SUBJECT));
+    await save(decompressed(reply, codings, SUBJECT), { url, headers: reply.headersDistinct });
     return Buffer.alloc(0);
   }
   const spool = new Spool();
@@ -227,8 +227,8 @@ function expandedLength(spool: Spool, codings: string, limits: Limits): Promise<
   return expanding(async () => (await decompress(await spool.read(), codings, SUBJECT, limits)).length);
 }
 
-async function readResponse(reply: IncomingMessage, options: SendOptions): Promise<HttpResponse> {
-  const bytes = await readBody(reply, options);
+async function readResponse(reply: IncomingMessage, url: URL, options: SendOptions): Promise<HttpResponse> {
+  const bytes = await readBody(reply, url, options);
   return {
     status: reply.statusCode ?? 0,
     reason: headerText(reply.statusMessage ?? ""),

@@ -21,6 +21,7 @@ const STARTERS: Record<string, string> = {
   mail: "{ to: ops@example.com, subject: Done, text: The run is done. }",
   publish: "{ url: 'kafka://localhost:9092', topic: results, body: { done: true } }",
   copy: "{ from: report.csv, to: archive/ }",
+  mcp: "{ url: 'http://localhost:3000/mcp', tool: search, arguments: { query: hello } }",
   each: "{ in: [1, 2, 3], tasks: { step: { run: echo hello } } }",
   group: "{ tasks: { step: { run: echo hello } } }",
   schedule: "0 6 * * *",
