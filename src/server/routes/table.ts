@@ -1,6 +1,7 @@
 // The operation behind each route. The server binds these, and its clients take their types from them.
 
 import { deploy } from "../../flow/operations/deploy.ts";
+import { testDraft } from "../../flow/operations/draft-tests.ts";
 import { reviewDraft, saveDraft } from "../../flow/operations/drafts.ts";
 import { dryRunDraft, dryRunSubmission } from "../../flow/operations/dry-runs.ts";
 import { deleteFlow, listDeletedFlows, listDependents, restoreFlow } from "../../flow/operations/flow-versions.ts";
@@ -100,6 +101,7 @@ export const ROUTES = {
   "GET /v1/deleted-flows": listDeletedFlows,
   "GET /v1/runs/:id/source": getRunSource,
   "POST /v1/drafts/check": reviewDraft,
+  "POST /v1/drafts/test": testDraft,
   "POST /v1/drafts/dry-run": dryRunDraft,
   "POST /v1/drafts/save": saveDraft,
   "GET /v1/submissions": submissions.listSubmissions,
