@@ -11,6 +11,7 @@ RUN apt-get update \
 COPY --from=build /opt/baton/package.json /opt/baton/LICENSE /opt/baton/
 COPY --from=build /opt/baton/node_modules /opt/baton/node_modules
 COPY --from=build /opt/baton/schema /opt/baton/schema
+COPY --from=build /opt/baton/docs /opt/baton/docs
 COPY --from=build /opt/baton/dist /opt/baton/dist
 RUN ln -s /opt/baton/dist/cli/main.js /usr/local/bin/baton && install -d -o node -g node -m 700 /data
 

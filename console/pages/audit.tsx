@@ -22,7 +22,7 @@ const FILTERS = [
 
 const COLUMNS: Column<AuditJson>[] = [
   { head: "When", cell: ({ at }) => <time dateTime={at}>{exactTime(at)}</time> },
-  { head: "Who", cell: ({ by }) => <strong>{by}</strong> },
+  { head: "Who", cell: ({ by, via }) => <strong>{via ? `${by} via ${via}` : by}</strong> },
   { head: "Action", cell: ({ action }) => <code>{action}</code> },
   { head: "Target", cell: ({ target, run }) => (run ? <Link href={runHref(run)}>{target}</Link> : target) },
   { head: "Detail", className: "wide", cell: ({ detail }) => detail },

@@ -34,6 +34,8 @@ export interface Principal extends Grant {
   /** All those that it may act in, if not just that one. An admin of `default` has all, and administers the server. */
   readonly namespaces?: readonly string[] | "all";
   readonly hasKey: boolean;
+  /** For the audit: `MCP` if an assistant calls with the key. */
+  readonly via?: string;
   /** Since it was let in. */
   isRevoked?(): boolean;
 }

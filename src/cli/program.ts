@@ -24,6 +24,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   agent: async () => (await import("./commands/agent.ts")).agent,
   agents: async () => (await import("./commands/agents.ts")).agents,
   console: async () => (await import("./commands/console.ts")).consoleLink,
+  mcp: async () => (await import("./commands/mcp.ts")).mcp,
   restore: async () => (await import("./commands/restore.ts")).restore,
   backup: async () => (await import("./commands/backup.ts")).backup,
   apply: async () => (await import("./commands/apply.ts")).apply,

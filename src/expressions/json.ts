@@ -177,7 +177,12 @@ export function stringifyJson(value: unknown, indent?: number): string {
   if (indent === undefined && SUMMARIES.isAnyNearTopOf(value)) return stringifyAroundSummaries(value);
   marked = false;
   const text = JSON.stringify(value, undefined, indent);
-  return marked ? text.replace(MARKED, "$1") : text;
+  return marked ? withExactNumbers(text) : text;
+}
+
+/** Mends what `JSON.stringify` has printed, as in a library that calls it. */
+export function withExactNumbers(text: string): string {
+  return text.replace(MARKED, "$1");
 }
 
 function stringifyAroundSummaries(value: unknown): string {

@@ -279,11 +279,17 @@ export class Runtime {
   }
 
   /** Starts a run, and resolves with the view of it as committed. */
-  start<T>(launch: Launch, by: string, view: (run: RunSnapshot) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
+  start<T>(
+    launch: Launch,
+    by: string,
+    view: (run: RunSnapshot) => T,
+    triggerUpdate?: TriggerUpdate,
+    via?: string,
+  ): Promise<T> {
     const [nowMs, random] = [this.clock.now(), this.uuid().slice(-12)];
     const id = triggerUpdate ? this.risingId(nowMs, random) : runId(nowMs, random);
     const own = this.namespace === undefined ? launch : { ...launch, namespace: this.namespace };
-    return startRun(this.committer, this.definitions, { id, launch: own, by, view, triggerUpdate });
+    return startRun(this.committer, this.definitions, { id, launch: own, by, via, view, triggerUpdate });
   }
 
   /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */

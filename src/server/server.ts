@@ -28,6 +28,7 @@ import { commonRoutes } from "./routes/common.ts";
 import { consoleFiles } from "./routes/console.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { hookRoute } from "./routes/hook.ts";
+import { mcpRoutes } from "./routes/mcp.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
@@ -134,6 +135,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     triggerRoutes(api);
     app.register(hookRoute, { api });
   }
+  mcpRoutes(app, api, explain);
   openApiRoute(api);
   const metrics = serveMetrics(app, needs);
   if (options.hasConsole) app.register(consoleFiles);

@@ -15,6 +15,8 @@ export interface AuditEntry {
   /** Default: that of the view which writes it, or else `default`. */
   namespace?: string;
   by: string;
+  /** `MCP` if it came through that. */
+  via?: string;
   /** A noun and a verb, as in `run.cancel`. */
   action: string;
   /** The name of the flow, key or whatever it was done to. */
@@ -29,7 +31,7 @@ export interface StoredAuditEntry extends AuditEntry {
   at: number;
 }
 
-export interface AuditFilter extends Partial<Omit<AuditEntry, "detail" | "namespace">> {
+export interface AuditFilter extends Partial<Omit<AuditEntry, "detail" | "namespace" | "via">> {
   sinceMs?: number;
   /** Only entries with a smaller id, which is the next page. */
   before?: string;

@@ -36,6 +36,8 @@ export interface Intervention {
   /** The lock that it broke. */
   lock?: string;
   note?: string;
+  /** As the caller's. */
+  via?: string;
 }
 
 /** Payloads are not repeated here: the attempts have them. */

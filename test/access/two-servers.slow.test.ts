@@ -36,6 +36,18 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (database) => {
     expect(wholeReads).not.toHaveBeenCalled();
   });
 
+  test("an assistant's messages may go to either, and its revoked key stops on both at once", async () => {
+    const { one, two, key } = await twoServers(database);
+    await one.apply("job", "tasks: { wait: { signal: go } }");
+    const message = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "flow_job" } };
+    const start = () => two.request("POST", "/mcp", message, bearer(key));
+    expect(JSON.parse((await start()).body.result.content[0].text).status).toBe("running");
+    expect((await one.request("GET", "/v1/audit?by=ada")).body).toMatchObject([{ action: "run.start", via: "MCP" }]);
+
+    await one.request("POST", "/v1/keys/revoke", { name: "ada" });
+    expect((await start()).status).toBe(401);
+  });
+
   test("a server reads the whole catalog only if some edits are no longer on record", async () => {
     const { db, one, two, wholeReads } = await twoServers(database);
     const names = async () => (await two.request("GET", "/api/metadata/workflow/names")).body;

@@ -27,7 +27,7 @@ const ELSEWHERE = [
 ];
 
 async function walkedRoutes() {
-  const isPage = (url) => !/^\/(v1|api|metrics|actuator\/prometheus)/.test(url);
+  const isPage = (url) => !/^\/(v1|api|mcp|metrics|actuator\/prometheus)/.test(url);
   return (await listRoutes()).filter(([method, url]) => method !== "HEAD" && !isPage(url));
 }
 

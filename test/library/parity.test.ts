@@ -23,6 +23,7 @@ const WITHOUT_COUNTERPART = {
   init: "writes files for a person to edit",
   completion: "is for a shell",
   agent: "is a process of its own, on another host",
+  mcp: "is for an assistant, which starts it as a process",
   import: "is a move from another product, made once by a person",
 };
 

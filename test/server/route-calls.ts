@@ -112,6 +112,8 @@ export const CALLS = {
   "POST /v1/deploys": body({ flows: [{ file: "job.yaml", source: FLOW }], prune: "jobs" }),
   "POST /v1/flows/:flow/restore": body({ version: 1 }),
   "POST /v1/drafts/check": body({ source: `name: draft${FLOW}` }),
+  "POST /v1/drafts/test": body({ source: `name: draft${FLOW}`, tests: "cases: [{ name: a, trigger: manual }]" }),
+  "POST /mcp": body({ jsonrpc: "2.0", id: 1, method: "tools/list" }),
   "POST /v1/drafts/dry-run": body({ source: `name: draft${FLOW}` }),
   "POST /v1/drafts/save": body({ source: `name: draft${FLOW}`, replaces: 0 }),
   "POST /v1/runs": body({ flow: "job" }),
@@ -208,6 +210,8 @@ export const CALLS = {
 
 /** Routes that refuse this call, since success takes more than one request to set up, or is never given. */
 export const REFUSALS = {
+  "GET /mcp": 405,
+  "DELETE /mcp": 405,
   "GET /v1/submissions/:id": 404,
   "GET /v1/submissions/:id/dry-run": 404,
   "POST /v1/submissions/:id/approve": 404,

@@ -52,7 +52,8 @@ function describeRuns(runs: RunSummary[]): string {
 export function audit(options: OptionsOf<"audit">): Promise<void> {
   const { by, action, target, run } = options;
   const [client, filter] = [new Client(options), { by, action, target, run, since: moment(options.since) }];
-  const rowOf = (it: AuditJson): string[] => [it.at, it.by, it.action, it.target, it.run ?? "", it.detail ?? ""];
+  const who = (it: AuditJson): string => (it.via ? `${it.by} via ${it.via}` : it.by);
+  const rowOf = (it: AuditJson): string[] => [it.at, who(it), it.action, it.target, it.run ?? "", it.detail ?? ""];
   return printNewest(
     options,
     (page) => client.ask("GET /v1/audit", { ...filter, ...page }),

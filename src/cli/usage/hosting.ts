@@ -84,6 +84,7 @@ export const HOSTING = {
     ),
   ],
   console: ["print a link that signs a browser in to the console, once", ...CLIENT],
+  mcp: ["let an assistant operate a server, with MCP on stdin and stdout", ...CLIENT],
   "backup <file>": [
     "copy a SQLite store, also while a server uses it",
     DATA,

@@ -35,7 +35,8 @@ export function auditEntryFor(
   const { namespace, flow, id, rerunOf } = run.head;
   if (action === "run.start" && rerunOf)
     return { namespace, by, action: "run.rerun", target: flow, run: id, detail: `Of ${rerunOf}` };
-  return { namespace, by, action, target: flow, run: id, detail: parts.filter(Boolean).join(": ") || undefined };
+  const detail = parts.filter(Boolean).join(": ") || undefined;
+  return { namespace, by, via: intervention?.via, action, target: flow, run: id, detail };
 }
 
 /** Of a publication that is given up. A message's id begins with its sender's. */

@@ -23,6 +23,7 @@ export interface Start<T> {
   id: string;
   launch: Launch;
   by: string | undefined;
+  via?: string;
   /** Is given the new run, or the one that has its key, as committed. */
   view(run: RunSnapshot): T;
   /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
@@ -41,7 +42,7 @@ interface Held {
  * is stored as canceled and never begins, so that a cancel overtakes a family that is growing.
  */
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
-  const { id, launch, by, view, call, triggerUpdate } = start;
+  const { id, launch, by, via, view, call, triggerUpdate } = start;
   const isBackground = call !== undefined;
   const { once, namespace, lock } = launch;
   const graph = await definitions.graph(launch);
@@ -94,7 +95,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
           live.send({ ...cancel, leftBy: leftInCascade(launch) });
         } else if (!batch.hasCancelFor(live.run.head)) {
           // A trigger has its own record, and a call is in its caller's.
-          begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
+          begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started", via });
         }
         if (limit) batch.setLimit(limit, id);
         if (launch.key !== undefined && !live.storedHead) batch.keys.take(live.run.head);

@@ -27,6 +27,7 @@ const ENTRY = z.object({
   id: z.string(),
   at: TIME,
   by: z.string(),
+  via: z.string().optional().describe("MCP, if it came through that"),
   action: z.string(),
   target: z.string(),
   run: z.string().nullable(),

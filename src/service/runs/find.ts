@@ -70,9 +70,12 @@ export async function changeRun<T>(
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
   const asCaller: Decide = (live) =>
-    [decide(live) ?? []]
-      .flat()
-      .map((change) => ({ by: caller.name, passed: passedIn(caller, change.event), ...change }));
+    [decide(live) ?? []].flat().map((change) => ({
+      by: caller.name,
+      passed: passedIn(caller, change.event),
+      ...change,
+      intervention: change.intervention && { ...change.intervention, via: caller.via },
+    }));
   const found = await parts.runs.send(id, asCaller, (sent) => ({ value: view(sent) }), { toAbandon: force, isUrgent });
   return (found ?? refuseMissing(id, missing)).value;
 }

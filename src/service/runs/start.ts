@@ -75,7 +75,7 @@ export function launchRun<T>(
 ): Promise<T> {
   demand(caller, "operate");
   demandReach(caller, "flows", launch.flow);
-  return runs.start(launch, caller.name, view);
+  return runs.start(launch, caller.name, view, undefined, caller.via);
 }
 
 /** Flows go before another dialect's definition of the same name, and say what is wrong with a name that none has. */
