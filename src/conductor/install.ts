@@ -9,6 +9,7 @@ import { eventExecutor } from "./executors/event.ts";
 import { conductorHttpExecutor } from "./executors/http.ts";
 import { jdbcExecutor } from "./executors/jdbc.ts";
 import { kafkaPublishExecutor } from "./executors/kafka-publish.ts";
+import { CALL_TOOL, conductorMcpExecutor, LIST_TOOLS } from "./executors/mcp.ts";
 import { scriptExecutors } from "./executors/scripts.ts";
 import { isModule, readModules } from "./modules.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
@@ -38,6 +39,8 @@ export function conductorExecutors(limits: Limits): Record<string, Executor> {
     [EXECUTOR_NAMES.HTTP]: conductorHttpExecutor(limits),
     [EXECUTOR_NAMES.JDBC]: jdbcExecutor(limits),
     [EXECUTOR_NAMES.KAFKA_PUBLISH]: kafkaPublishExecutor(),
+    [EXECUTOR_NAMES.LIST_MCP_TOOLS]: conductorMcpExecutor(LIST_TOOLS, limits),
+    [EXECUTOR_NAMES.CALL_MCP_TOOL]: conductorMcpExecutor(CALL_TOOL, limits),
     [EXECUTOR_NAMES.EVENT]: eventExecutor(),
   };
 }

@@ -40,7 +40,7 @@ export const ANONYMOUS = option(
 );
 export const MODULES = option(
   "--conductor-modules <types>",
-  "run these of Conductor's tasks in place of workers: KAFKA_PUBLISH, JDBC",
+  "run these of Conductor's tasks in place of workers: KAFKA_PUBLISH, JDBC, MCP",
   addItems,
 );
 export const CA = option("--ca <file>", "trust this certificate for an https:// server");

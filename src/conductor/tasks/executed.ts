@@ -15,6 +15,8 @@ export const EXECUTOR_NAMES = {
   JDBC: "conductor-jdbc",
   EVENT: "conductor-event",
   KAFKA_PUBLISH: "conductor-kafka",
+  LIST_MCP_TOOLS: "conductor-mcp-list",
+  CALL_MCP_TOOL: "conductor-mcp-call",
 } as const;
 
 type ExecutedType = Exclude<keyof typeof EXECUTOR_NAMES, "EVENT">;

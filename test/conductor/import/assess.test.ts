@@ -33,6 +33,8 @@ test.each([
 test.each([
   ["--conductor-modules KAFKA_PUBLISH", inTask(task("t", "KAFKA_PUBLISH", { kafka_request: {} }))],
   ["--conductor-modules JDBC", inTask(task("t", "JDBC"))],
+  ["--conductor-modules CALL_MCP_TOOL", inTask(task("t", "CALL_MCP_TOOL"))],
+  ["--conductor-modules LIST_MCP_TOOLS", inTask(task("t", "LIST_MCP_TOOLS"))],
   ["conductor_sqs", inTask(task("t", "EVENT", {}, { sink: "sqs:orders" }))],
   ["conductor_kafka", { handler: [handler("h", "kafka:orders", "w")] }],
   ["conductor_nats", { handler: [handler("h", "jsm:orders:group", "w")] }],
