@@ -51,7 +51,7 @@ export interface TestBaton extends Baton {
   advance(duration: string | number): Promise<void>;
   /** Gives a file, webhook or message trigger an event, such as `{ body: { ref: "main" } }`. Expressions see it as `trigger`. */
   fire<Name extends FlowName>(flow: Name, trigger: TriggerName<Name>, event?: object): Promise<Firing>;
-  /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail`, `publish`, `llm` or `copy` task, from now on. */
+  /** Has a function answer for a loaded flow's `run`, `http`, `sql`, `mail`, `publish`, `llm`, `mcp` or `copy` task, from now on. */
   mock<Input = JsonObject>(
     flow: FlowName,
     task: string,
