@@ -2,7 +2,6 @@ import { isObject, type Json, type JsonObject, member, stringifyJson } from "../
 import type { Limits } from "../../expressions/limits.ts";
 import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import { DEFAULT_TIMEOUTS } from "../../tasks/http/http.ts";
 import type { Ask, Failure } from "../../tasks/mcp/session.ts";
 import { javaText } from "../paths/java-text.ts";
 import { asMap } from "../rows/rows.ts";
@@ -15,6 +14,8 @@ interface McpTask {
   work(ask: Ask, input: JsonObject, limits: Limits): Promise<JsonObject>;
 }
 
+/** Conductor's defaults. */
+const TIMEOUTS = { connectTimeoutMs: 60_000, readTimeoutMs: 600_000 };
 const MAX_PAGES = 1000;
 /** The keywords that Conductor keeps at the top of a tool's schema. */
 const SCHEMA_KEYS = ["type", "properties", "required", "additionalProperties", "$defs", "definitions"];
@@ -81,7 +82,7 @@ export function conductorMcpExecutor(task: McpTask, limits: Limits): Executor {
       const { inSession } = await import("../../tasks/mcp/session.ts");
       // Conductor sends no `initialize`, so a server that was written for it may not know that.
       const options = { limits, signal, reserve, guard: await guard?.(), describe, mayOmitHandshake: true };
-      return inSession({ url, headers }, { ...options, ...DEFAULT_TIMEOUTS }, async (ask) => ({
+      return inSession({ url, headers }, { ...options, ...TIMEOUTS }, async (ask) => ({
         status: "succeeded",
         output: await task.work(ask, input, limits),
       }));

@@ -57,7 +57,7 @@ export class Replies {
         this.bytes += chunk.length;
         const { limits } = this.options;
         if (this.bytes > limits.payloadBytes) throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
-        await spool.add(chunk);
+        await spool.add(Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length));
         if (!isByLine || !(chunk.includes(0x0a) || chunk.includes(0x0d))) continue;
         yield await this.read(spool);
         await spool.close();
