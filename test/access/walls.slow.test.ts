@@ -9,6 +9,7 @@ const CHANGES = /\/poll\/|\/(pause|resume|requeue|test)$|\/agent\//;
 
 /** What these give does not depend on what a namespace has stored. */
 const STATELESS = [
+  "GET /mcp",
   ...["session/methods", "openapi.json"].map((path) => `GET /v1/${path}`),
   ...["health", "version", "admin/config", "admin/queues", "queue", "queue/size"].map((path) => `GET /api/${path}`),
   ...["environment", "environment/:key", "secrets/:name", "scheduler/nextFewSchedules"].map(

@@ -54,8 +54,10 @@ export async function start(
     `Only a person may start "${flow}" so, since it asks for confirmation or the trigger is not manual. ` +
     'Ask one to use "baton start" or the console.';
   if (saved && named && needsPerson(saved, named)) throw new Refusal("forbidden", refusal);
+  // Another version may have another kind of trigger under that name.
+  const ifVersion = trigger === undefined ? undefined : saved?.version;
   try {
-    return await changeAnswer(await ask(asking, START, { ...request, ifVersion: named && saved?.version }));
+    return await changeAnswer(await ask(asking, START, { ...request, ifVersion }));
   } catch (error) {
     throw error instanceof Unconfirmed ? new Refusal("forbidden", refusal) : error;
   }
