@@ -54,6 +54,8 @@ export interface StartByName {
   textInput?: Record<string, string>;
   once?: string;
   confirmed?: boolean;
+  /** A refusal names no flow beyond its patterns. */
+  asker?: { flows?: readonly string[] };
 }
 
 export type InputChanges = Pick<StartByName, "input" | "textInput" | "confirmed">;

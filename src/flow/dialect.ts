@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { type Grant, reaches } from "../access/principal.ts";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
@@ -207,7 +208,7 @@ export class FlowDialect implements Dialect {
   }
 
   async launchByName(request: StartByName & StartRequest): Promise<Launch> {
-    const saved = this.current(request.flow) ?? (await this.find(request.flow));
+    const saved = this.current(request.flow) ?? (await this.find(request.flow, request.asker));
     const launch = await this.launchSaved(saved, request, "manual");
     if (saved.triggers[launch.trigger]?.confirm && !request.confirmed) throw new Unconfirmed(launch.trigger);
     return launch;
@@ -262,12 +263,12 @@ export class FlowDialect implements Dialect {
       throw new Refusal("conflict", `"${name}" has a task with "secret: true", which needs a --secrets-key.`);
   }
 
-  /** The latest version. */
-  async find(name: string): Promise<SavedFlow> {
+  /** The latest version. If there is none, the refusal names only flows that the `asker` reaches. */
+  async find(name: string, asker: Pick<Grant, "flows"> = {}): Promise<SavedFlow> {
     await this.needs.catalog.refresh();
     const saved = this.current(name);
     if (saved) return saved;
-    const names = (await this.list()).map((flow) => flow.name);
+    const names = (await this.list()).map((flow) => flow.name).filter((each) => reaches(asker, "flows", each));
     const hint = names.length > 0 ? advice(name, names) : "None has been applied.";
     throw new Refusal("missing", `There is no flow ${JSON.stringify(name)}. ${hint}`);
   }

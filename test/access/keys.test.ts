@@ -134,3 +134,20 @@ describe("an address that has sent ten wrong keys", () => {
     expect(await call(fresh)).toBe(200);
   });
 });
+
+test("a limited key that mistypes a flow's name is told only of its own flows", async () => {
+  const server = await openGuarded({ hasScheduler: true });
+  for (const name of ["report_a", "payroll"]) await server.apply(name, "tasks: { wait: { signal: go } }");
+  const limited = await server.as("limited", "author", { flows: ["report_*"] });
+  const flow = "report_of_another_kind";
+  for (const call of [
+    ["GET", `/v1/flows/${flow}`],
+    ["DELETE", `/v1/flows/${flow}`],
+    ["GET", `/v1/triggers/${flow}/daily`],
+    ["POST", "/v1/runs", { flow }],
+  ]) {
+    const { message } = (await limited(...call)).body;
+    expect(message).toContain("report_a");
+    expect(message).not.toContain("payroll");
+  }
+});

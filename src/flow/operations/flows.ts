@@ -68,7 +68,7 @@ async function textOf(
 
 export async function findFlow(flows: FlowDialect, caller: Principal, name: string): Promise<SavedFlow> {
   demandReach(caller, "flows", name);
-  return flows.find(name);
+  return flows.find(name, caller);
 }
 
 export const getDefinitionAndFlow = operation(

@@ -39,7 +39,7 @@ export const startRun = operation(
       demandUnchanged(ifVersion, version, `The latest version of "${flow}" is now ${version}.`);
     // Inputs that the latest version would refuse may have been right for the one that the caller saw.
     demandVersion(dialect.repository?.versions(flow).at(-1)?.version);
-    const launch = await dialect.launchByName(request);
+    const launch = await dialect.launchByName({ ...request, asker: caller });
     demandVersion(launch.flowVersion);
     const given = once ? Object.keys({ ...input, ...textInput }) : [];
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Principal } from "../../access/principal.ts";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import { inSlices } from "../../expressions/slices.ts";
 import { type Firing, OUTCOMES } from "../../store/firing.ts";
@@ -53,7 +54,7 @@ export type TriggerRecord = z.output<typeof RECORD>;
 
 export interface TriggerNeeds extends Needs {
   /** The dialect whose triggers are addressed by flow and name. `find` refuses a name that it lacks. */
-  flows: { name: string; has(name: string): boolean; find(name: string): Promise<unknown> };
+  flows: { name: string; has(name: string): boolean; find(name: string, asker: Principal): Promise<unknown> };
 }
 
 /** `count` is how many of its next times to give. */

@@ -50,7 +50,7 @@ export async function findTrigger(
   const rows = await namedTriggers({ store, flows }, caller, { owner: flow });
   const row = rows.find(({ owner, name }) => owner === flow && name === trigger);
   if (row) return row;
-  await flows.find(flow);
+  await flows.find(flow, caller);
   const names = rows.map(({ name }) => name);
   const hint = names.length > 0 ? ` ${advice(trigger, names)}` : "";
   throw new Refusal("missing", `"${flow}" has no trigger ${JSON.stringify(trigger)} that fires by itself.${hint}`);
