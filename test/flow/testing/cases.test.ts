@@ -283,3 +283,13 @@ test("a made-up message has the members that a real one always has", () =>
 tasks: { a: { run: x } }\noutputs: { key: "\${{ trigger.message.key === null }}" }`,
     "- { name: bare, fired: { message: { body: 1 } }, expect: { outputs: { key: true } } }",
   ));
+
+test("a tool's mock is filled in, and its arguments can be checked", () =>
+  passes(
+    `
+tasks: { a: { mcp: { url: "http://tools.invalid/mcp", tool: add, arguments: { n: "\${{ 1 + 1 }}" } } } }
+outputs: { got: "\${{ [tasks.a.output.text, tasks.a.output.value] }}" }`,
+    `
+- { name: usual, expect: { outputs: { got: ["", null] }, inputs: { a: { tool: add, arguments: { n: 2 } } } } }
+- { name: mocked, mocks: { a: { output: { value: 3 } } }, expect: { outputs: { got: ["", 3] } } }`,
+  ));
