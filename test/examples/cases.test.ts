@@ -29,5 +29,7 @@ test("the jobs' folders pass check without a warning, and a test file is not tak
     "report",
     "restore",
     "saga",
+    "sync",
+    "triage",
   ]);
 });
