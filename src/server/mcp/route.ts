@@ -11,7 +11,7 @@ const ARGUMENTS_LEVEL = 2;
 export function mcpRoutes(app: FastifyInstance, api: Api, explain: (error: unknown) => { message: string }): void {
   const config = { access: { needs: "read" } } as const;
   app.post("/mcp", { config }, async (request, reply) => {
-    const { answerMessage } = await import("../mcp/protocol.ts");
+    const { answerMessage } = await import("./protocol.ts");
     const { principal, headers } = request;
     const parts = api.partsIn(principal.namespace);
     // Another server may have revoked the key, or saved a flow, just now.
