@@ -20,7 +20,9 @@ function outlined(attempt: Attempt, words: Set<string>): Shown<Attempt> {
   const { output } = attempt;
   // Who answered, and how, is in the run's history.
   const answer = isApproval(attempt) && isObject(output) && { ...output, fields: outline(output.fields ?? {}, words) };
-  return { ...attempt, output: answer || outline(output, words), masked: true };
+  // A model's masked text tells its mock that the value is only an outline, which cannot fit the schema.
+  const kept = attempt.job?.executor === "llm" ? new Set([...words, "text"]) : words;
+  return { ...attempt, output: answer || outline(output, kept), masked: true };
 }
 
 /** Of a secret output, only the keys that the flow itself names, so that its expressions find them. */

@@ -2,6 +2,7 @@ import type { Outcome } from "../../engine/run.ts";
 import { isObject, type Json, member, stringifyJson } from "../../expressions/json.ts";
 import { misfit } from "../../expressions/json-schema.ts";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
+import { MASKED } from "../../expressions/mask.ts";
 import { NOT_JSON, valueIn } from "../../tasks/llm/answer.ts";
 import { usageOf } from "../../tasks/llm/post.ts";
 import type { Task } from "../model.ts";
@@ -18,6 +19,8 @@ export function asAnswer(task: Task | undefined, input: Json, outcome: Outcome):
   const output = { ...NO_ANSWER, ...(given !== undefined && { text: stringifyJson(given) }), ...rest };
   const answered = { ...outcome, output, usage: usageOf(rest) };
   if (!isObject(schema)) return answered;
+  // A test that is made from a run has only the outline of a secret answer.
+  if (output.text === MASKED) return { ...answered, output: { ...output, value: given ?? {} } };
   const value = given === undefined ? valueIn(String(output.text), DEFAULT_LIMITS) : given;
   if (value === undefined) return { ...answered, status: "failed", error: NOT_JSON };
   const error = misfit("answer", schema, value, DEFAULT_LIMITS.scriptMs);
