@@ -45,13 +45,15 @@ export class Secrets {
     private readonly keyring: Keyring,
     private readonly keys: SecretsKeys,
     private readonly environment = new Map<string, string>(),
+    /** Each is called when this server has stored a secret, with its namespace. */
+    readonly watchers = new Set<(namespace: string) => void>(),
   ) {
     this.key = wrappingKey(keys.secretsKey);
     this.oldKey = wrappingKey(keys.oldSecretsKey);
   }
 
   in(namespace: string): Secrets {
-    return new Secrets(this.catalog.in(namespace), this.keyring, this.keys, this.environment);
+    return new Secrets(this.catalog.in(namespace), this.keyring, this.keys, this.environment, this.watchers);
   }
 
   /** They are part of the server's host. */
@@ -109,8 +111,18 @@ export class Secrets {
     return values.every((value) => value !== undefined) ? values.filter(Boolean) : undefined;
   }
 
+  /** Also if this server cannot open it. */
+  has(written: string): boolean {
+    const name = secretName(written);
+    return this.catalog.get(KIND, name) !== undefined || this.variables.has(name);
+  }
+
+  names(): string[] {
+    return [...new Set([...this.catalog.names(KIND), ...this.variables.keys()])].sort();
+  }
+
   list(): SecretFacts[] {
-    return [...new Set([...this.catalog.names(KIND), ...this.variables.keys()])].sort().map((name) => {
+    return this.names().map((name) => {
       const stored = this.stored(name);
       if (!stored) return { name, source: "environment", isUsable: true };
       const { spelling, by, at } = stored;
@@ -127,6 +139,7 @@ export class Secrets {
       this.put(editor, name, Buffer.from(value), { by, at: editor.nowMs, spelling });
       editor.audit({ by, action: "secret.set", target: name });
     });
+    for (const watcher of this.watchers) watcher(this.catalog.namespace);
   }
 
   delete(written: string, by: string, seenAt?: number): Promise<void> {

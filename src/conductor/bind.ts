@@ -14,6 +14,11 @@ function defaultTaskDef({ name, type }: WorkflowTask): TaskDef {
   return type === "SIMPLE" ? { ...DEFAULTS, name } : { ...DEFAULTS, name, retryCount: 0, responseTimeoutSeconds: 0 };
 }
 
+/** A definition that someone wrote has a response timeout. */
+export function isDefaultTaskDef(def: TaskDef | undefined): boolean {
+  return def === undefined || (def.retryCount === 0 && def.responseTimeoutSeconds === 0);
+}
+
 /** What a run's copies of the registered task definitions weigh. */
 function copiedBytes(def: WorkflowDef, taskDef: Surroundings["taskDef"]): number {
   const weights = new Map<string, number>();

@@ -39,6 +39,7 @@ import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./grap
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { inputProblem } from "./json-schema.ts";
 import { Listeners } from "./listeners/listeners.ts";
+import { providerSecret } from "./llm/provider.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue, rootsIn } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
@@ -111,6 +112,10 @@ export class ConductorDialect implements Dialect {
     this.surroundings = {
       limits: needs.limits,
       modules,
+      hasProvider(input) {
+        const secret = providerSecret(input);
+        return secret !== undefined && needs.secrets.has(secret);
+      },
       get guarded() {
         return guardedName(needs.catalog);
       },

@@ -9,9 +9,11 @@ import { eventExecutor } from "./executors/event.ts";
 import { conductorHttpExecutor } from "./executors/http.ts";
 import { jdbcExecutor } from "./executors/jdbc.ts";
 import { kafkaPublishExecutor } from "./executors/kafka-publish.ts";
+import { llmExecutor } from "./executors/llm.ts";
 import { CALL_TOOL, conductorMcpExecutor, LIST_TOOLS } from "./executors/mcp.ts";
 import { scriptExecutors } from "./executors/scripts.ts";
-import { isModule, readModules } from "./modules.ts";
+import { LLM_TYPES } from "./llm/provider.ts";
+import { readModules } from "./modules.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
 import { takeFromWorkers } from "./take-from-workers.ts";
 import { EXECUTOR_NAMES } from "./tasks/executed.ts";
@@ -25,12 +27,12 @@ export function conductorInstaller({ conductorModules }: DialectSettings = {}): 
 
 /** What a server does once its store is open. */
 export async function startConductor(server: Needs): Promise<void> {
-  const { eventTriggers, surroundings } = server.definitions.dialect(CONDUCTOR) as ConductorDialect;
+  const { eventTriggers } = server.definitions.dialect(CONDUCTOR) as ConductorDialect;
   await server.runs.onceWritable(
     () => eventTriggers.declareMissing(),
     () => {},
   );
-  if (surroundings.modules.size > 0) takeFromWorkers(server, [...surroundings.modules].filter(isModule));
+  takeFromWorkers(server);
 }
 
 export function conductorExecutors(limits: Limits): Record<string, Executor> {
@@ -41,6 +43,7 @@ export function conductorExecutors(limits: Limits): Record<string, Executor> {
     [EXECUTOR_NAMES.KAFKA_PUBLISH]: kafkaPublishExecutor(),
     [EXECUTOR_NAMES.LIST_MCP_TOOLS]: conductorMcpExecutor(LIST_TOOLS, limits),
     [EXECUTOR_NAMES.CALL_MCP_TOOL]: conductorMcpExecutor(CALL_TOOL, limits),
+    ...Object.fromEntries(LLM_TYPES.map((type) => [EXECUTOR_NAMES[type], llmExecutor(type, limits)])),
     [EXECUTOR_NAMES.EVENT]: eventExecutor(),
   };
 }

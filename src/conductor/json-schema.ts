@@ -7,6 +7,8 @@ import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { refuseAny, type Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
 
+type Schema = { type?: string; data?: JsonObject };
+type Schemas = { enforceSchema: boolean; inputSchema?: Schema; outputSchema?: Schema };
 /** Says what is wrong with a value, if anything. */
 type Check = (value: Json, limits: Limits) => string | undefined;
 
@@ -16,7 +18,7 @@ function compileMs({ scriptMs }: Limits): number {
 }
 
 /** Undefined where there is nothing to check against: no schema, one that is not JSON Schema, or only its name. */
-function dataOf(schema: TaskDef["inputSchema"]): JsonObject | undefined {
+function dataOf(schema: Schema | undefined): JsonObject | undefined {
   return schema?.type === "AVRO" || schema?.type === "PROTOBUF" ? undefined : schema?.data;
 }
 
@@ -46,7 +48,7 @@ function* schemaViolations(def: WorkflowDef | TaskDef, limits: Limits, prefix = 
 }
 
 /** Undefined where the definition enforces no such schema. */
-export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef | undefined): Check | undefined {
+export function schemaCheck(side: "input" | "output", def: Schemas | undefined): Check | undefined {
   const data = def?.enforceSchema && dataOf(def[`${side}Schema`]);
   if (!data) return undefined;
   let schemaText: string | undefined;

@@ -1,8 +1,10 @@
 // What saving workflows and task definitions takes, whether by Conductor's routes or by a deploy.
+
 import { inSlices, type Sliced } from "../expressions/slices.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { AnonymousAccess } from "./anonymous.ts";
 import { limitCopies } from "./bind.ts";
+import { isLlmType, secretToSet } from "./llm/provider.ts";
 import { isModule } from "./modules.ts";
 import { type Registry, textOf } from "./registry.ts";
 import type { Surroundings } from "./rows/node.ts";
@@ -56,8 +58,15 @@ export function nextWorkflow(
 ): WorkflowDef {
   const before = conductor.workflows.get(def.name, def.version);
   limitCopies(def, conductor.surroundings, before, taskDef);
-  for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
-    if (type === "SIMPLE" || isSystemType(type) || conductor.surroundings.modules.has(type)) continue;
+  const tasks = [...tasksIn(def.tasks)];
+  const unserved = tasks.filter(
+    (task) => isLlmType(task.type) && !conductor.surroundings.hasProvider(task.inputParameters),
+  );
+  for (const secret of new Set(unserved.map(secretToSet)))
+    conductor.warn(`LLM tasks of ${def.name} wait for a worker unless the secret ${secret} sets up their provider.`);
+  for (const type of new Set(tasks.map((task) => task.type))) {
+    if (type === "SIMPLE" || isLlmType(type) || isSystemType(type) || conductor.surroundings.modules.has(type))
+      continue;
     const unless = isModule(type) ? " unless --conductor-modules names it" : "";
     conductor.warn(
       `Baton does not run tasks of type ${type}${unless}. Those of ${def.name} wait for a worker on the queue ${type}.`,

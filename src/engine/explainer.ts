@@ -7,7 +7,9 @@ import type { RunView } from "./state.ts";
 export interface Explainer {
   /** What a running attempt waits for, where its queue, timer or child does not tell. */
   wait(attempt: Attempt, run: RunView): OwnWait | undefined;
-  /** The same for one that may have ended. With `join`, it is the branches of the attempt before it. */
+  /** What else, besides a worker, would get an attempt off its queue. */
+  queueNote?(attempt: Attempt, run: RunView): string | undefined;
+  /** Like `wait`, for one that may have ended. With `join`, it is the branches of the attempt before it. */
   awaited(attempt: Attempt, run: RunView): "timer" | "approval" | "signal" | "report" | "join" | undefined;
   /** Why each edge out of an attempt, or without one the trigger, was or was not taken. */
   edges(from: Attempt | undefined, crossing: Choice, run: RunView): Verdict[];

@@ -1,5 +1,5 @@
 import { attemptId } from "../../engine/ids.ts";
-import type { Action, Edge, Evaluate, Kind, StepContext } from "../../engine/kind.ts";
+import type { Action, Edge, Evaluate, Kind, StepContext, StepView } from "../../engine/kind.ts";
 import { isOpening } from "../../engine/kinds/fork.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { isObject, type JsonObject } from "../../expressions/json.ts";
@@ -70,11 +70,8 @@ export function compileTasks(
       leaseMs: def && Math.max(def.responseTimeoutSeconds, 0) * 1000,
       deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
       retryDelayMs(failed, step) {
-        if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;
-        if (step.nowMs >= totalDeadlineMs(def, failed, step)) return undefined;
-        return type.delays
-          ? retryDelaySeconds(def, failed.retries) * 1000 + (step.seed() % (def.backoffJitterMs + 1))
-          : 0;
+        const usualMs = retryDelayMs(task, type, failed, step);
+        return behaviour.retryDelayMs ? behaviour.retryDelayMs(failed, usualMs) : usualMs;
       },
     };
     nodes.set(name, node);
@@ -84,6 +81,13 @@ export function compileTasks(
   const first = compileList(tasks, undefined);
   for (const [watcher, watched] of watches) nodes.get(watched)?.notifies.push(watcher);
   return { first, nodes };
+}
+
+function retryDelayMs(task: WorkflowTask, type: TaskType, failed: Attempt, step: StepView): number | undefined {
+  const def = task.taskDefinition;
+  if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;
+  if (step.nowMs >= totalDeadlineMs(def, failed, step)) return undefined;
+  return type.delays ? retryDelaySeconds(def, failed.retries) * 1000 + (step.seed() % (def.backoffJitterMs + 1)) : 0;
 }
 
 function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behaviour: Behaviour): Kind {

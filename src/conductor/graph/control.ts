@@ -2,6 +2,7 @@ import type { ControlContext } from "../../engine/graph.ts";
 import { newJob } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { extraOf, type Failures, setExtra } from "../rows/extra.ts";
+import { rowsOf } from "../rows/rows.ts";
 import { type Rerun, rerun, restart } from "./rerun.ts";
 import { type FamilyCommand, followChild, resumeChild, retry, tell } from "./retry.ts";
 
@@ -19,7 +20,7 @@ export type Command =
   | { op: "setVariables"; variables: JsonObject }
   /** An event handler's action has changed the run. */
   | { op: "actionDone"; action: string }
-  /** Takes a task of a module from the workers' queue. */
+  /** Takes a task from the workers' queue. */
   | { op: "runOnServer"; attempt: number; executor: string }
   /** Overwrites how a run has failed. */
   | { op: "terminate"; reason?: string }
@@ -41,7 +42,11 @@ export function control(step: ControlContext, command: Command): void {
       return;
     case "runOnServer": {
       const attempt = step.attempt(command.attempt);
-      if (attempt) step.update(attempt, { job: newJob({ executor: command.executor }) });
+      if (!attempt) return;
+      rowsOf(step).node(attempt)?.behaviour.takeOver?.(step, attempt);
+      // As the job's, the rate would hold back all the executor's other tasks.
+      const rate = attempt.job?.rate && { ...attempt.job.rate, isQueued: true };
+      step.update(attempt, { job: newJob({ executor: command.executor }), rate });
       return;
     }
     case "terminate":

@@ -2,6 +2,7 @@ import type { Explainer, OwnWait, Verdict } from "../../engine/explainer.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
+import { isLlmType, providerSecret } from "../llm/provider.ts";
 import { inputOf } from "../rows/row-state.ts";
 import { isSettled, type RowNode, Rows } from "../rows/rows.ts";
 import { CHOICE } from "../tasks/switch.ts";
@@ -13,6 +14,10 @@ const MAX_VALUE_LENGTH = 80;
 export function workflowExplainer(graph: Pick<Graph, "nodeOf">): Explainer {
   return {
     wait: (attempt, run) => waitOf(new Rows(graph, run), attempt),
+    queueNote(attempt, run) {
+      const secret = isLlmType(new Rows(graph, run).node(attempt)?.task.type ?? "") && providerSecret(attempt.input);
+      return secret ? `Baton runs it itself once the secret ${secret} is set` : undefined;
+    },
     awaited(attempt, run) {
       const type = new Rows(graph, run).node(attempt)?.task.type;
       if (type === "JOIN" || type === "EXCLUSIVE_JOIN") return "join";

@@ -3,6 +3,7 @@
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import { secretFor } from "../brokers/places.ts";
 import type { EventHandler } from "../events/handler.ts";
+import { isLlmType } from "../llm/provider.ts";
 import { isModule } from "../modules.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { WorkflowSchedule } from "../schedules/schedule.ts";
@@ -11,6 +12,7 @@ import type { StartRequest } from "../schemas/requests.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
 import { differs, type Finding, unsupported } from "./finding.ts";
+import { llmFindings } from "./llm-findings.ts";
 import { expressionFindings, scriptFindings } from "./text-findings.ts";
 
 const LINK_LOCAL = /^\w+:\/\/(?:169\.254\.|\[fe[89ab])/i;
@@ -99,13 +101,14 @@ function* typeFindings(task: WorkflowTask): Generator<Finding> {
       if (isObject(call?.workflowDefinition)) yield* workflowFindings(call.workflowDefinition as WorkflowDef);
       return;
     default:
-      yield* foreignTypeFindings(task.type);
+      yield* isLlmType(task.type) ? llmFindings(task) : foreignTypeFindings(task.type);
   }
 }
 
 function* foreignTypeFindings(type: Json | undefined): Generator<Finding> {
   if (typeof type !== "string" || type === "SIMPLE" || isSystemType(type) || type.includes("${")) return;
-  if (isModule(type))
+  if (isLlmType(type)) yield* llmFindings({ type, inputParameters: {} });
+  else if (isModule(type))
     yield differs(`Baton runs it with --conductor-modules ${type}, and otherwise leaves it to a worker`);
   else yield unsupported(type, `Baton does not run ${type} tasks: they wait for a worker on the queue ${type}`);
 }

@@ -1,6 +1,6 @@
 // What Conductor has in its server's properties, Baton reads from a secret for each listener.
 import { z } from "zod";
-import { tryParseJson } from "../../expressions/json.ts";
+import { secretReader } from "../secret-settings.ts";
 import { WORKFLOW_EVENTS } from "./changes.ts";
 
 const ENDS = ["COMPLETED", "FAILED", "TIMED_OUT"];
@@ -23,26 +23,13 @@ function httpShape(known: string[], usual: string[]) {
   });
 }
 
-/** A secret is a JSON map, or else the value of its main key. The errors quote none of it. */
-function reader<Shape extends z.ZodType>(shape: Shape, main: string): (secret: string) => z.output<Shape> {
-  return (secret) => {
-    const text = secret.trim();
-    const given = text.startsWith("{") ? tryParseJson(text) : { [main]: text };
-    if (given === undefined) throw new Error("Its secret is not valid JSON");
-    const { data, error } = shape.safeParse(given);
-    if (!error) return data;
-    const problems = error.issues.map(({ path, message }) => [...path.slice(0, 1), message].join(": "));
-    throw new Error(`Its secret is not valid. ${problems.join(". ")}`);
-  };
-}
-
 export type HttpSettings = z.output<ReturnType<typeof httpShape>>;
 
-export const readWorkflowSettings = reader(httpShape(WORKFLOW_STATUSES, ["COMPLETED", "TERMINATED"]), "url");
+export const readWorkflowSettings = secretReader(httpShape(WORKFLOW_STATUSES, ["COMPLETED", "TERMINATED"]), "url");
 
-export const readTaskSettings = reader(httpShape(TASK_STATUSES, ["SCHEDULED"]), "url");
+export const readTaskSettings = secretReader(httpShape(TASK_STATUSES, ["SCHEDULED"]), "url");
 
-export const readKafkaSettings = reader(
+export const readKafkaSettings = secretReader(
   z.strictObject({
     defaultTopic: name.default("workflow-status-events"),
     eventTopics: z.partialRecord(z.enum(WORKFLOW_EVENTS), name).default({}),
@@ -50,7 +37,7 @@ export const readKafkaSettings = reader(
   "defaultTopic",
 );
 
-export const readQueueSettings = reader(
+export const readQueueSettings = secretReader(
   z.strictObject({
     successQueue: name.default("_callbackSuccessQueue"),
     failureQueue: name.default("_callbackFailureQueue"),
@@ -59,4 +46,4 @@ export const readQueueSettings = reader(
   "successQueue",
 );
 
-export const readSinkSettings = reader(z.strictObject({ prefix: z.string().default("") }), "prefix");
+export const readSinkSettings = secretReader(z.strictObject({ prefix: z.string().default("") }), "prefix");

@@ -9,6 +9,7 @@ import { couldBeId } from "../../store/rows.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
+import { hasAnyProvider, isLlmType } from "../llm/provider.ts";
 import { extraOf } from "../rows/extra.ts";
 import { workflowStatus } from "../rows/rows.ts";
 import { model, payload, readShape, text } from "../schemas/fields.ts";
@@ -200,7 +201,13 @@ function demandReplaceable(call: ApiCall, live: RunSnapshot, row: Attempt): void
     throw new Refusal("forbidden", `${row.task} is given a secret, so its input cannot be replaced.`);
   // The input of such a task says which script, request, tasks or workflow it runs.
   const type = rowsOf(live).node(row)?.task.type ?? "";
-  if (isSystemType(type) || call.conductor.surroundings.modules.has(type) || row.job?.executor !== undefined)
+  const mayAskModel = isLlmType(type) && hasAnyProvider(call.needs.secrets);
+  if (
+    mayAskModel ||
+    isSystemType(type) ||
+    call.conductor.surroundings.modules.has(type) ||
+    row.job?.executor !== undefined
+  )
     demandDefining(call, `The input of ${row.task} is part of one, so rerun it without taskInput.`);
 }
 

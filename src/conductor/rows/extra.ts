@@ -1,6 +1,7 @@
 import type { StepContext } from "../../engine/kind.ts";
 import type { RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
+import type { QuotedPaths } from "../llm/quoted-paths.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const CONDUCTOR = "conductor";
@@ -17,6 +18,8 @@ export type Extra = {
   event?: string;
   /** The last actions of handlers that changed it, so that a repeated event does not end the next round or try too. */
   actionsDone?: string[];
+  /** What models have written that looks like a path. */
+  quotedPaths?: QuotedPaths;
   failedTaskId?: string;
   /** The tasks that had failed when the run was retried or restarted. */
   failedBefore?: Failures;

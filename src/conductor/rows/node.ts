@@ -1,6 +1,6 @@
 import type { Kind, StepContext } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { JsonObject } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Roots } from "../paths/parameters.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
@@ -15,6 +15,8 @@ export interface Surroundings {
   readonly guarded?: string;
   /** The task types that `--conductor-modules` names. */
   readonly modules: ReadonlySet<string>;
+  /** Whether the provider that the input of an LLM task names is set up. */
+  hasProvider(input: Json): boolean;
   taskDef(name: string): TaskDef | undefined;
   /** The latest version unless one is given. */
   workflow(name: string, version?: number): WorkflowDef | undefined;
@@ -49,6 +51,8 @@ export interface Site {
 export interface Behaviour extends Kind, RowBehaviour {
   /** The first try's input, where that is not just the parameters. */
   input?(roots: Roots, step: StepContext, attempt: Attempt): JsonObject;
+  /** Changes what its task definition says of the next try. Undefined stands for none. */
+  retryDelayMs?(failed: Attempt, usualMs: number | undefined): number | undefined;
   /** For a dynamic fork: the nodes of one branch. */
   branchNodes?(fork: Attempt, branch: number): NodeTable;
 }

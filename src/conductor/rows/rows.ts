@@ -54,6 +54,8 @@ export interface RowBehaviour {
   awaited?(rows: Rows, join: Attempt): Attempt[];
   /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */
   rewind?(step: StepContext, loop: Attempt, round: number): void;
+  /** Makes a row that waits for a worker ready for an executor. */
+  takeOver?(step: StepContext, attempt: Attempt): void;
   /** For a dynamic fork: the tasks that it made. */
   children?(fork: Attempt): Children;
 }

@@ -2,6 +2,7 @@ import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import { schemaCheck } from "../json-schema.ts";
+import type { LlmType } from "../llm/provider.ts";
 import { isModule, type Module } from "../modules.ts";
 import type { Behaviour, TaskType } from "../rows/node.ts";
 import { limited } from "../rows/policies.ts";
@@ -17,6 +18,9 @@ export const EXECUTOR_NAMES = {
   KAFKA_PUBLISH: "conductor-kafka",
   LIST_MCP_TOOLS: "conductor-mcp-list",
   CALL_MCP_TOOL: "conductor-mcp-call",
+  LLM_CHAT_COMPLETE: "conductor-llm-chat",
+  LLM_TEXT_COMPLETE: "conductor-llm-text",
+  LLM_GENERATE_EMBEDDINGS: "conductor-llm-embeddings",
 } as const;
 
 type ExecutedType = Exclude<keyof typeof EXECUTOR_NAMES, "EVENT">;
@@ -44,7 +48,7 @@ export function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   return isRequest ? limited(task, kind) : kind;
 }
 
-export function scriptType(type: Exclude<ExecutedType, "HTTP" | Module>): TaskType {
+export function scriptType(type: Exclude<ExecutedType, "HTTP" | Module | LlmType>): TaskType {
   return { usesTemplate: true, isBrief: true, compile: ({ task }) => executed(type, task) };
 }
 

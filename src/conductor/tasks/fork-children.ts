@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { escapeQuotedPaths, type QuotedPaths } from "../llm/quoted-paths.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { Surroundings } from "../rows/node.ts";
 import type { Children } from "../rows/rows.ts";
@@ -11,6 +12,7 @@ export type ForkPlan = {
   /** The run's first dynamic fork gives its children shorter names. */
   isFirst: boolean;
   taskDefs: Record<string, TaskDef>;
+  quotedPaths?: QuotedPaths;
 };
 
 /** The children as JSON, each made when it is asked for. `names` are those of their task definitions. */
@@ -37,7 +39,7 @@ export function childrenOf(fork: WorkflowTask, input: JsonObject, plan: ForkPlan
   const { length, at, refAt } = drafts(fork, input, plan.isFirst, limits);
   const known: WorkflowTask[] = Array(length);
   function read(index: number): WorkflowTask {
-    const child = readWorkflowTask(at(index), limits);
+    const child = readWorkflowTask(escapeQuotedPaths(at(index), plan.quotedPaths), limits);
     child.taskDefinition ??= member(plan.taskDefs, child.name) as TaskDef | undefined;
     return child;
   }

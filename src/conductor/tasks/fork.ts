@@ -4,6 +4,7 @@ import { KindState } from "../../engine/kinds/kind-state.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { NO_LIMITS } from "../../expressions/limits.ts";
+import { extraOf } from "../rows/extra.ts";
 import type { NodeTable, Site, TaskType } from "../rows/node.ts";
 import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import { asMap, type Children } from "../rows/rows.ts";
@@ -82,7 +83,8 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
       const isFirst = site
         .refsOfType("FORK_JOIN_DYNAMIC")
         .every((ref) => (step.latest(ref)?.seq ?? attempt.seq) === attempt.seq);
-      const plan = planFork(task, input, isFirst, surroundings);
+      const { quotedPaths } = extraOf(step.head);
+      const plan = { ...planFork(task, input, isFirst, surroundings), ...(quotedPaths && { quotedPaths }) };
       const children = childrenOf(task, input, plan, step.limits);
       const isWide = children.length > CHECKED_AT_ONCE;
       for (let branch = 0; branch < Math.min(children.length, CHECKED_AT_ONCE); branch++)

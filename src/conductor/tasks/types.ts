@@ -1,3 +1,4 @@
+import { isLlmType } from "../llm/provider.ts";
 import { isModule } from "../modules.ts";
 import type { TaskType } from "../rows/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -7,6 +8,7 @@ import { HTTP, scriptType } from "./executed.ts";
 import { FORK_JOIN, FORK_JOIN_DYNAMIC } from "./fork.ts";
 import { NOOP, SET_VARIABLE, TERMINATE } from "./instant.ts";
 import { EXCLUSIVE_JOIN, JOIN } from "./join.ts";
+import { llmType } from "./llm.ts";
 import { DO_WHILE } from "./loop.ts";
 import { moduleType } from "./module.ts";
 import { isSystemType, type SystemType } from "./names.ts";
@@ -39,5 +41,6 @@ const TYPES: Record<SystemType, TaskType> = {
 
 export function typeOf({ type }: WorkflowTask): TaskType {
   if (isModule(type)) return moduleType(type);
+  if (isLlmType(type)) return llmType(type);
   return isSystemType(type) ? TYPES[type] : WORKER;
 }

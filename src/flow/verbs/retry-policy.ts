@@ -19,7 +19,7 @@ import type { Field } from "../read/field.ts";
 import type { Values } from "../values/values.ts";
 
 /** Unless a task sets its longest delay, so that one wrong header cannot put a run off for years. */
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
+export const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 /** The delay before another try once this many are used, or undefined if none is left. */
 export type RetryPolicy = (triesUsed: number, retryAfterMs?: number) => number | undefined;

@@ -1,8 +1,8 @@
 import { isLoopback } from "../loopback.ts";
 
-export type Route = "chat/completions" | "completions" | "embeddings";
+export type Route = "chat/completions" | "completions" | "responses" | "embeddings";
 
-const ENDS_IN_ROUTE = /\/((chat\/)?completions|embeddings)$/;
+const ENDS_IN_ROUTE = /\/((chat\/)?completions|responses|embeddings)$/;
 const HOST_FIRST = /^(localhost|[\w-]+(\.[\w-]+)+|[\w-]+(?=:\d)|\[[\da-f:]+\])(:\d+)?([/?]|$)/i;
 
 /** Where a route is, given a host, the API's base or the whole URL of any route. Undefined if the text is none of those. */

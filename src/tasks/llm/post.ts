@@ -23,6 +23,11 @@ export interface ModelRequest {
 export type ModelReply = { answer: JsonObject; usage?: Usage } | { outcome: Outcome };
 
 const MAX_REASON_LENGTH = 500;
+/** As chat completions and the Responses API name them. */
+const COUNT_NAMES = [
+  ["prompt_tokens", "input_tokens"],
+  ["completion_tokens", "output_tokens"],
+] as const;
 
 /** Posts to an OpenAI-compatible API. It never rejects. If the server refuses, the output is `{status, body}`. */
 export async function postToModel(
@@ -76,8 +81,9 @@ function failureOf(
 }
 
 export function usageOf(answer: Json | undefined): Usage | undefined {
-  const [input, output] = ["prompt_tokens", "completion_tokens"].map((name) => {
-    const count = asNumber(member(member(answer, "usage"), name)) ?? -1;
+  const counts = member(answer, "usage");
+  const [input, output] = COUNT_NAMES.map(([name, inResponses]) => {
+    const count = asNumber(member(counts, name) ?? member(counts, inResponses)) ?? -1;
     return Number.isSafeInteger(count) && count >= 0 ? count : undefined;
   });
   return (input ?? output) === undefined ? undefined : { inputTokens: input ?? 0, outputTokens: output ?? 0 };

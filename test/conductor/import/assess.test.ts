@@ -10,12 +10,15 @@ const loop = (name, ...loopOver) => task(name, "DO_WHILE", {}, { loopCondition: 
 const call = (name, subWorkflowParam) => task(name, "SUB_WORKFLOW", {}, { subWorkflowParam });
 const inTask = (one) => ({ workflow: [workflow("w", [one])] });
 const inWorkflow = (rest) => ({ workflow: [workflow("w", undefined, rest)] });
-const LLM = task("t", "LLM_TEXT_COMPLETE");
+const LLM = task("t", "LLM_INDEX_TEXT");
 
 test.each([
-  ["LLM_TEXT_COMPLETE", inTask(loop("l", choice("c", "1", {}, { 1: [LLM] })))],
+  ["LLM_INDEX_TEXT", inTask(loop("l", choice("c", "1", {}, { 1: [LLM] })))],
   ["MCP", inTask(call("c", { workflowDefinition: workflow("inner", [task("t", "MCP")]) }))],
   ["MCP", inTask(task("t", "FORK_JOIN_DYNAMIC", { forkTaskInputs: [], forkTaskType: "MCP" }))],
+  ["AGENT", inTask(task("t", "AGENT"))],
+  ["LLM_CHAT_COMPLETE", inTask(task("t", "LLM_CHAT_COMPLETE", { llmProvider: "anthropic" }))],
+  ["LLM_CHAT_COMPLETE", inTask(task("t", "LLM_CHAT_COMPLETE", { llmProvider: "openai", voice: "low" }))],
   ["python", inTask(inline("t", "1", { evaluatorType: "python" }))],
   ["python", { handler: [handler("h", "conductor:w:e", "w", { evaluatorType: "python", condition: "True" })] }],
   ["java", inTask(inline("t", "Java.type('java.util.UUID').randomUUID()"))],
@@ -35,6 +38,8 @@ test.each([
   ["--conductor-modules JDBC", inTask(task("t", "JDBC"))],
   ["--conductor-modules CALL_MCP_TOOL", inTask(task("t", "CALL_MCP_TOOL"))],
   ["--conductor-modules LIST_MCP_TOOLS", inTask(task("t", "LIST_MCP_TOOLS"))],
+  ["conductor_llm_openai is set", inTask(task("t", "LLM_TEXT_COMPLETE", { llmProvider: "openAI" }))],
+  ["conductor_llm_PROVIDER", inTask(task("t", "LLM_GENERATE_EMBEDDINGS", { llmProvider: "${workflow.input.by}" }))],
   ["conductor_sqs", inTask(task("t", "EVENT", {}, { sink: "sqs:orders" }))],
   ["conductor_kafka", { handler: [handler("h", "kafka:orders", "w")] }],
   ["conductor_nats", { handler: [handler("h", "jsm:orders:group", "w")] }],
@@ -99,7 +104,7 @@ test("a refusal reaches all that would fail for it, and older versions warn that
     ["workflow child version 1", "differs"],
     ["workflow pinned version 1", "same"],
   ]);
-  expect(Object.values(verdicts(inventory, ["LLM_TEXT_COMPLETE", "runtimeMetadata"]))).not.toContain("unsupported");
+  expect(Object.values(verdicts(inventory, ["LLM_INDEX_TEXT", "runtimeMetadata"]))).not.toContain("unsupported");
 });
 
 test("an entry that is no definition is refused, and stops no other", () => {

@@ -13,6 +13,7 @@ const externalPaths = {
 const rowShape = model({
   taskId: text,
   taskType: text,
+  taskDefName: text.optional(),
   referenceTaskName: text,
   status: text,
   seq: int.default(0),

@@ -11,6 +11,7 @@ import type { Executor } from "../../../tasks/executor.ts";
 import { bind, withTemplate } from "../../bind.ts";
 import { API_TRIGGER } from "../../graph/diagram.ts";
 import { inputProblem } from "../../json-schema.ts";
+import { isLlmType } from "../../llm/provider.ts";
 import { CONDUCTOR } from "../../rows/extra.ts";
 import type { Surroundings } from "../../rows/node.ts";
 import { Rows } from "../../rows/rows.ts";
@@ -130,6 +131,8 @@ function surroundingsOf(timeline: Timeline, { limits, env, workflows }: Stage): 
     env,
     taskDef: (name) => taskDefs.get(name),
     modules: new Set(),
+    // Conductor's AI module names a row by its type. Recorded results still stand in for the model.
+    hasProvider: () => run.tasks.some(({ taskType, taskDefName }) => isLlmType(taskType) && taskDefName === taskType),
     lastPolledAt: () => undefined,
     workflow(name, given) {
       const version = given ?? (Number(versions.get(name)) || undefined);

@@ -74,6 +74,7 @@ function classify(
   { run, graph }: RunSnapshot,
 ): { kind: Wait["kind"]; text?: string; signal?: string } {
   const kind = plainKind(attempt, run);
+  if (kind === "queue") return { kind, text: graph.explainer?.queueNote?.(attempt, run) };
   if (kind) return { kind };
   return graph.explainer?.wait(attempt, run) ?? { kind: "container" };
 }

@@ -27,6 +27,7 @@ export async function tellWait(parts: Needs, head: RunHead, group: Group): Promi
   const nowMs = parts.clock.now();
   const { text, needsAttention } = await tellKind(parts, head, group, nowMs);
   const notes = [
+    group.kind === "queue" && group.text,
     oldest.visit > 1 && `visit ${oldest.visit}`,
     oldest.retries > 0 && group.kind !== "retry" && `try ${oldest.retries + 1}`,
     oldest.lateAt !== undefined && `late for ${inWords(nowMs - oldest.lateAt)}`,

@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { asNumber, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { filled, flag, int, listOf, mapOf, model, oneOf, payload, text, texts } from "../schemas/fields.ts";
+
+const decimal = z.preprocess(
+  (value: Json) =>
+    typeof value === "string" ? (value.trim() ? Number(value) : undefined) : (asNumber(value) ?? value),
+  z.number("must be a number").optional(),
+);
+const role = oneOf("user", "assistant", "system", "tool_call", "tool");
+const schema = model({ data: payload });
+
+export const toolCallShape = model({
+  taskReferenceName: text,
+  name: text.optional(),
+  integrationNames: payload.optional(),
+  type: text.default("SIMPLE"),
+  inputParameters: payload.optional(),
+  output: payload.optional(),
+});
+
+const messageShape = model({
+  role,
+  message: text.optional(),
+  media: texts.default([]),
+  mimeType: text.optional(),
+  toolCalls: listOf(toolCallShape).optional(),
+});
+
+const toolShape = model({
+  name: filled,
+  type: text.optional(),
+  configParams: payload.optional(),
+  integrationNames: payload.optional(),
+  description: text.optional(),
+  inputSchema: payload.optional(),
+  outputSchema: payload.optional(),
+  selfDescribing: flag.default(false),
+});
+
+/** The input of LLM_CHAT_COMPLETE. That of LLM_TEXT_COMPLETE is the same without messages. */
+export const chatShape = model({
+  model: text.optional(),
+  instructions: text.optional(),
+  promptName: text.optional(),
+  prompt: text.optional(),
+  promptVariables: payload.default({}),
+  userInput: text.optional(),
+  messages: listOf(messageShape).default([]),
+  participants: mapOf(role).default({}),
+  tools: listOf(toolShape).default([]),
+  jsonOutput: flag.default(false),
+  inputSchema: schema.optional(),
+  outputSchema: schema.optional(),
+  maxTokens: int.default(8192),
+  maxResults: int.default(1),
+  stopWords: texts.default([]),
+  temperature: decimal.optional(),
+  topP: decimal.optional(),
+  topK: int.optional(),
+  frequencyPenalty: decimal.optional(),
+  presencePenalty: decimal.optional(),
+  reasoningEffort: text.optional(),
+  reasoningSummary: text.optional(),
+  previousResponseId: text.optional(),
+  webSearch: flag.default(false),
+  codeInterpreter: flag.default(false),
+  fileSearchVectorStoreIds: texts.default([]),
+});
+
+export const embeddingShape = model({ model: text.optional(), text: text.default(""), dimensions: int.optional() });
+
+export type Chat = z.output<typeof chatShape>;
+export type Message = z.output<typeof messageShape>;
+export type ToolCall = z.output<typeof toolCallShape>;
+
+/** What the run knows and the executor needs. It is stored in a try's input as `_context`, and never shown. */
+export type Context = {
+  history?: Message[];
+  /** The parameters as the definition has them, if there are prompt variables. */
+  written?: Json;
+  hasTimeout?: boolean;
+  /** Why the task cannot be run. */
+  problem?: string;
+};
+
+export function contextOf(input: { _context?: Json }): Context {
+  return (input._context ?? {}) as Context;
+}
+
+export function said(role: Message["role"], message: string): Message {
+  return { role, message, media: [] };
+}
+
+/** Leaves out the members that are undefined. */
+export function asPayload(value: object): JsonObject {
+  return parseJson(stringifyJson(value)) as JsonObject;
+}
