@@ -1,6 +1,6 @@
 import { Refusal } from "../runtime/refusal.ts";
 
-export const MCP_TYPES = ["LIST_MCP_TOOLS", "CALL_MCP_TOOL"] as const;
+const MCP_TYPES = ["LIST_MCP_TOOLS", "CALL_MCP_TOOL"] as const;
 /** The task types that Baton runs only where `--conductor-modules` names them, since someone's workers may serve them. */
 const MODULES = ["KAFKA_PUBLISH", "JDBC", ...MCP_TYPES] as const;
 
@@ -8,6 +8,10 @@ export type Module = (typeof MODULES)[number];
 
 export function isModule(type: string): type is Module {
   return (MODULES as readonly string[]).includes(type);
+}
+
+export function isMcpType(type: string): boolean {
+  return (MCP_TYPES as readonly string[]).includes(type);
 }
 
 export function readModules(lists: readonly string[] = []): ReadonlySet<string> {

@@ -51,7 +51,7 @@ test.each([
 ])("a call of %s completes", async (method, output) => {
   const server = await serve({ sessions: true });
   const [row] = await rowsOf(CALL, server, { method, arguments: { a: 1, b: 2 }, headers: { "X-N": 5 } });
-  expect([row.status, row.outputData]).toEqual(["COMPLETED", output]);
+  expect([row.status, row.taskDefName, row.outputData]).toEqual(["COMPLETED", CALL, output]);
   expect(server.calls().map(({ headers }) => headers["x-n"])).toEqual(["5"]);
 });
 
@@ -80,6 +80,19 @@ test.each([
   const rows = await rowsOf(type, server, { method: "x" }, { taskDefinition: { name: "t", retryCount: 0 } });
   const reasonForIncompletion = `Task execution failed: Failed to ${words.replace("URL", server.url)}`;
   expect(rows).toMatchObject([{ status: "FAILED", reasonForIncompletion }]);
+});
+
+test("with no definition, a refused call is tried again after 2 s", async () => {
+  const [api, { url }] = [await openConductor({ conductorModules: ["mcp"] }), await bare(() => ({ status: 503 }))];
+  const id = await api.run([system(CALL, "t", { mcpServer: url, method: "x" })]);
+  await expect.poll(() => api.outline(id), { timeout: 20_000 }).toBe("RUNNING t:FAILED t:SCHEDULED");
+  expect((await api.workflow(id)).tasks[1].callbackAfterSeconds).toBe(2);
+});
+
+test("with no definition, a call whose answer is lost is not sent again", async () => {
+  const server = await serve({ intercept: ({ what }, response) => what === "tools/call" && response.destroy() });
+  expect(await rowsOf(CALL, server, { method: "x" })).toMatchObject([{ status: "TIMED_OUT" }]);
+  expect(server.calls()).toHaveLength(1);
 });
 
 test("without the module, the task is left to a worker", async () => {

@@ -2,24 +2,19 @@ import type { StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { isObject, member } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { LONGEST_RETRY_AFTER_MS } from "../../flow/verbs/retry-policy.ts";
-import { isDefaultTaskDef, withTemplate } from "../bind.ts";
+import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { shownMessages } from "../llm/conversation.ts";
 import { historyOf } from "../llm/history.ts";
 import { asPayload, type Context, chatShape, contextOf } from "../llm/input.ts";
 import type { LlmType } from "../llm/provider.ts";
-import { withQuotedPaths } from "../llm/quoted-paths.ts";
-import { extraOf, setExtra } from "../rows/extra.ts";
 import type { TaskType } from "../rows/node.ts";
 import { lockOf, rateOf } from "../rows/policies.ts";
 import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
+import { aiRetryDelayMs, noteQuotedPaths } from "./ai.ts";
 import { executed } from "./executed.ts";
 import { WORKER } from "./worker.ts";
-
-/** For a task that has no definition, as on Conductor. */
-const RETRY_DELAYS_MS = [2000, 4000, 6000];
 
 /** A try goes to the executors if its provider is set up, and otherwise to the workers. */
 export function llmType(type: LlmType): TaskType {
@@ -48,18 +43,11 @@ export function llmType(type: LlmType): TaskType {
         },
         resume(step, attempt, cue) {
           if (cue.type !== "executed") return;
-          const quotedPaths = withQuotedPaths(extraOf(step.head).quotedPaths, cue.outcome.output ?? null);
-          if (quotedPaths) setExtra(step, { quotedPaths });
+          noteQuotedPaths(step, cue.outcome);
           own.resume?.(step, attempt, { ...cue, outcome: withSchemaChecked(cue.outcome, step, attempt) });
         },
         cancel: (step, attempt) => !isOwn(attempt) || (own.cancel?.(step, attempt) ?? true),
-        retryDelayMs(failed, usualMs) {
-          if (!isOwn(failed) || failed.final) return usualMs;
-          const hasNoPolicy = task.retryCount === undefined && isDefaultTaskDef(task.taskDefinition);
-          const delayMs = hasNoPolicy ? RETRY_DELAYS_MS[failed.retries] : usualMs;
-          const askedMs = Math.min(failed.job?.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
-          return delayMs === undefined ? undefined : Math.max(delayMs, askedMs);
-        },
+        retryDelayMs: (failed, usualMs) => aiRetryDelayMs(task, failed, usualMs),
         shownInput(_, attempt) {
           const { _context, ...input } = inputOf(attempt);
           const chat = _context && type === "LLM_CHAT_COMPLETE" && chatShape.safeParse(input).data;

@@ -1,5 +1,5 @@
 import { isLlmType } from "../llm/provider.ts";
-import { isModule } from "../modules.ts";
+import { isMcpType, isModule } from "../modules.ts";
 import type { TaskType } from "../rows/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { START_WORKFLOW, SUB_WORKFLOW } from "./calls.ts";
@@ -10,6 +10,7 @@ import { NOOP, SET_VARIABLE, TERMINATE } from "./instant.ts";
 import { EXCLUSIVE_JOIN, JOIN } from "./join.ts";
 import { llmType } from "./llm.ts";
 import { DO_WHILE } from "./loop.ts";
+import { mcpType } from "./mcp.ts";
 import { moduleType } from "./module.ts";
 import { isSystemType, type SystemType } from "./names.ts";
 import { DECISION, SWITCH } from "./switch.ts";
@@ -40,7 +41,7 @@ const TYPES: Record<SystemType, TaskType> = {
 };
 
 export function typeOf({ type }: WorkflowTask): TaskType {
-  if (isModule(type)) return moduleType(type);
+  if (isModule(type)) return isMcpType(type) ? mcpType(type) : moduleType(type);
   if (isLlmType(type)) return llmType(type);
   return isSystemType(type) ? TYPES[type] : WORKER;
 }
