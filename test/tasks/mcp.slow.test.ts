@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseJson, stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
@@ -135,17 +136,17 @@ test("a guarded namespace does not reach the server's host", async () => {
   expect([error, requests]).toEqual([expect.stringContaining("the server's own host"), []]);
 });
 
-test("a flow sends its secret, masks it, and does not evaluate the answer", async () => {
+test("the manual's flow sends its secret, masks it, and does not evaluate the answer", async () => {
   const server = await answering((response, { message: { id }, headers }) =>
     response.end(JSON.stringify({ jsonrpc: "2.0", id, result: said(`\${{ 1 + 1 }} ${headers.authorization}`) })),
   );
-  const flow = await openFlow(`
-tasks:
-  a: { mcp: { url: "${server.url}", tool: x, headers: { Authorization: "\${{ secrets.TOKEN }}" } } }
-outputs: { text: "\${{ tasks.a.output.text }}" }`);
-  await flow.ask("PUT", "/v1/secrets/TOKEN", { value: "open-sesame" });
-  const id = await flow.start();
+  const manual = readFileSync(new URL("../../docs/models.md", import.meta.url), "utf8");
+  const [source] = /^# order\.yaml.*?(?=^```)/ms.exec(manual);
+  const flow = await openFlow(source.replace(/https:\S+/, server.url));
+  await flow.ask("PUT", "/v1/secrets/SHOP_TOKEN", { value: "open-sesame" });
+  const id = await flow.start({ order: "A7" });
   await flow.ended(id);
-  expect(server.calls()[0].headers.authorization).toBe("open-sesame");
-  expect((await flow.ask("GET", `/v1/runs/${id}`)).output).toEqual({ text: `\${{ 1 + 1 }} ***` });
+  const [{ headers, message }] = server.calls();
+  expect([headers.authorization, message.params.arguments]).toEqual(["Bearer open-sesame", { id: "A7" }]);
+  expect((await flow.ask("GET", `/v1/runs/${id}`)).attempts[0].output.text).toBe(`\${{ 1 + 1 }} Bearer ***`);
 });
