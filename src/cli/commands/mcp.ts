@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { ErrorCode, JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import { member, stringifyJson, tryParseJson } from "../../expressions/json.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -9,7 +8,7 @@ import { printNote } from "../output.ts";
 export async function mcp(options: ClientOptions): Promise<void> {
   const client = new Client(options);
   const underWay = new Set<Promise<void>>();
-  for await (const line of createInterface({ input: process.stdin })) {
+  for await (const line of linesOf(process.stdin.setEncoding("utf8"))) {
     if (!line.trim()) continue;
     const relayed: Promise<void> = answerTo(client, line).then((answer) => {
       if (answer) process.stdout.write(`${answer}\n`);
@@ -18,6 +17,18 @@ export async function mcp(options: ClientOptions): Promise<void> {
     underWay.add(relayed);
   }
   await Promise.all(underWay);
+}
+
+/** In newer versions of Node, readline also ends a line at U+2028 and U+2029, which JSON's strings may hold. */
+async function* linesOf(chunks: AsyncIterable<string>): AsyncIterable<string> {
+  let begun = "";
+  for await (const chunk of chunks) {
+    const [first = "", ...rest] = chunk.split("\n");
+    const lines = [begun + first, ...rest];
+    begun = lines.pop() ?? "";
+    yield* lines;
+  }
+  yield begun;
 }
 
 /** Empty for a notification. */
