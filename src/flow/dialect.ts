@@ -451,7 +451,7 @@ export class FlowDialect implements Dialect {
     return saved;
   }
 
-  private async load(definition: string, known?: string): Promise<Flow> {
+  async load(definition: string, known?: string): Promise<Flow> {
     const flow = this.caches.loaded.get(definition) ?? this.caches.loaded.pending(definition);
     if (flow) return flow;
     const text = known ?? (await this.needs.definitions.text(definition));

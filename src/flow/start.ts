@@ -6,7 +6,7 @@ import { SUMMARIZED_VALUES } from "../expressions/summarize.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { kindOf } from "../triggers/table.ts";
 import type { ComputeInput } from "./compile/computed-input.ts";
-import type { Flow } from "./compile/load.ts";
+import type { Declarations, Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
 import { bind, InputError, inputsFromText } from "./values/inputs.ts";
@@ -88,7 +88,7 @@ export function seenByTrigger(
 }
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
-export function chooseTrigger(flow: Flow, name: string | undefined, kind: string): string {
+export function chooseTrigger(flow: Declarations, name: string | undefined, kind: string): string {
   const all = Object.entries(flow.triggers).flatMap(([key, { rules }]) => (rules?.signal ? [] : key));
   if (name !== undefined && flow.triggers[name]?.rules?.signal)
     throw new InputError(`The trigger "${name}" sends a signal, and starts no run.`);

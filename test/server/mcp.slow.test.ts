@@ -176,6 +176,48 @@ test("not even an admin's key confirms a start, answers an approval or begins pa
   ]);
 });
 
+test.each([
+  ["at the next task", ["main -> ask -> ship", "side -> prepare -> ship"], true],
+  ["in a loop", ["main -> ask -> ship -> prepare -> ask", "side -> ship"], true],
+  ["beside a branch", ["main -> fork -> ask -> meet -> ship", "fork -> prepare -> meet", "side -> ship"], true],
+  ["that is in a group", ["main -> boxed -> ship", "side -> prepare -> ship"], true],
+  ["that is in a called flow", ["main -> calling -> ship", "side -> ship"], true],
+  ["before the approval", ["main -> prepare -> ask -> ship", "side -> ask"], false],
+  ["on a way of its own", ["main -> ask -> ship", "side -> prepare"], false],
+  ["at an approval of its own", ["main -> ask -> ship", "side -> prepare -> boxed -> ship"], false],
+])("a trigger that begins past an approval needs a person: %s", async (title, edges, isPast) => {
+  const flow = `edge_${title.replaceAll(" ", "_")}`;
+  const known = {
+    ...{ ask: { approval: "Ship?" }, boxed: { group: { tasks: { inner: { approval: "Ship?" } } } } },
+    ...{ fork: { split: {} }, meet: { join: "fork" }, prepare: { delay: "1h" }, ship: { delay: "1h" } },
+    calling: { call: "sign_off" },
+  };
+  await apply("sign_off", "triggers: { called: { workflow: {} } }\ntasks: { ask: { approval: Ship? } }");
+  const tasks = Object.fromEntries(Object.entries(known).filter(([name]) => edges.join().includes(name)));
+  const graph = `tasks: ${JSON.stringify(tasks)}\nedges: ${JSON.stringify(edges)}`;
+  await apply(flow, `triggers: { main: { manual: {} }, side: { manual: {} } }\n${graph}`);
+  const { call, json, tools } = await connect(await keyFor(flow, "operator", [flow]));
+  expect((await tools()).at(-1).inputSchema.required).toEqual(isPast ? [] : ["baton.trigger"]);
+  expect((await call("start_run", { flow, trigger: "side" })).isError).toBe(isPast);
+  expect((await call(`flow_${flow}`, { "baton.trigger": "side" })).isError).toBe(isPast);
+  expect((await json("start_run", { flow, trigger: "main" })).trigger).toBe("main");
+
+  // Now it is the trigger that a start gets if it names none.
+  await apply(flow, `triggers: { main: { workflow: {} }, side: { manual: {} } }\n${graph}`);
+  expect((await call("start_run", { flow })).text.includes("Only a person")).toBe(isPast);
+});
+
+test("a Conductor workflow is found, read, started, canceled and retried", async () => {
+  const tasks = [{ name: "ask", taskReferenceName: "ask", type: "HUMAN" }];
+  await server.request("POST", "/api/metadata/workflow", { name: "legacy", ownerEmail: "a@example.com", tasks });
+  const { json } = await connect();
+  expect((await json("list_flows", { text: "legacy" })).definitions).toMatchObject([{ dialect: "conductor" }]);
+  expect(JSON.parse((await json("get_flow", { flow: "legacy" })).source).tasks).toMatchObject(tasks);
+  const { id } = await json("start_run", { flow: "legacy", input: { a: 1 } });
+  await json("cancel_run", { id });
+  expect(await json("retry_run", { id })).toMatchObject({ status: "running", input: { a: 1 } });
+});
+
 test("a flow's tool has its inputs as its schema, and a name that clients take", async () => {
   await apply(
     "typed",
@@ -292,7 +334,7 @@ test("baton mcp keeps large numbers, answers bad lines, and prints only the prot
   const { child, ended } = startBaton(["mcp"], { cwd: server.cwd, env });
   child.stdin.end(`nonsense
 {"jsonrpc":"2.0","method":"notifications/initialized"}
-{"jsonrpc":"2.0","id":1,"method":"tools/list"}
+{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{"_meta":{"note":"a\u2028b"}}}
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"flow_exact","arguments":{"n":${BIG}1}}}
 {"id":3}
 `);
@@ -320,6 +362,11 @@ test("a request needs a key and the server's own origin, and is not told of a fa
 
   const cancel = { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } };
   expect((await request("POST", "/mcp", [message, cancel])).body.id).toBe(1);
+
+  for (const batch of [[], [message, message]])
+    expect(await request("POST", "/mcp", batch)).toMatchObject({ status: 400, body: { error: { code: -32600 } } });
+  const broken = await app.inject({ method: "POST", url: "/mcp", headers: bearer(key), payload: "{" });
+  expect([broken.statusCode, broken.json().error.code]).toEqual([400, -32700]);
 
   vi.spyOn(needs.store, "listRuns").mockRejectedValue(new Error("At /private/place"));
   expect((await request("POST", "/mcp", message)).body.result).toEqual({

@@ -1,14 +1,16 @@
 // Each flow that an assistant may start is a tool.
 
-import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, Tool as ListedTool, ListToolsResult } from "@modelcontextprotocol/sdk/types.js";
 import { authorise, demandReach, reaches } from "../../access/principal.ts";
 import { type JsonObject, stringifyJson } from "../../expressions/json.ts";
 import type { Trigger } from "../../flow/compile/triggers.ts";
 import { FLOW, type SavedFlow } from "../../flow/dialect.ts";
-import { Unconfirmed } from "../../flow/start.ts";
+import { triggersPastApproval } from "../../flow/past-approval.ts";
+import { chooseTrigger } from "../../flow/start.ts";
 import type { Input } from "../../flow/values/declarations.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { read } from "../../service/request.ts";
 import { startRun } from "../../service/runs/start.ts";
 import { changeAnswer } from "./answers.ts";
 import { type Asking, ask, CHANGES, isOffered, type Tool } from "./tool.ts";
@@ -21,46 +23,53 @@ const MAX_DESCRIPTION_CHARACTERS = 1000;
 /** No input can have this name. */
 const TRIGGER = "baton.trigger";
 
+type Triggers = [name: string, Trigger][];
+
 /** Clients take 64 ASCII letters, digits, `_` and `-`, and put a prefix of their own in those. */
 function toolName(flow: string): string {
   if (/^[\w-]{1,43}$/.test(flow)) return `flow_${flow}`;
   return `flow-${flow.replace(/[^\w-]/g, "_").slice(0, 30)}-${digestOf(flow).slice(0, 12)}`;
 }
 
-/** A flow that asks first must not be started by its schedule instead. One that is called may lie behind an approval. */
-function needsPerson({ triggers }: SavedFlow, { kind, confirm }: Trigger): boolean {
-  if (kind === "manual") return confirm === true;
-  return kind !== "schedule" || Object.values(triggers).some((other) => other.confirm);
+/** Those that an assistant may fire. A flow that is called, or follows an event, may lie behind another's approval. */
+async function openTriggers({ parts }: Asking, flow: SavedFlow): Promise<Triggers> {
+  const all = Object.entries(flow.triggers);
+  // A flow that asks first must not be started by its schedule instead.
+  const asksFirst = all.some(([, { confirm }]) => confirm);
+  const open = all.filter(([, { kind, confirm }]) =>
+    kind === "manual" ? !confirm : kind === "schedule" && !asksFirst,
+  );
+  if (open.length === 0 || all.length === 1) return open;
+  const past = await triggersPastApproval(parts.flows, flow);
+  return open.filter(([name]) => !past.includes(name));
 }
 
 /** Those that a flow's tool fires: the manual ones, if it has any. */
-function offeredTriggers(flow: SavedFlow): [string, Trigger][] {
-  const open = Object.entries(flow.triggers).filter(([, each]) => !needsPerson(flow, each));
+async function offeredTriggers(asking: Asking, flow: SavedFlow): Promise<Triggers> {
+  const open = await openTriggers(asking, flow);
   const manual = open.filter(([, { kind }]) => kind === "manual");
   return manual.length > 0 ? manual : open;
 }
 
 export async function start(
   asking: Asking,
-  request: { flow: string; trigger?: unknown; input?: JsonObject },
+  request: { flow: string; trigger?: string; input?: JsonObject },
 ): Promise<CallToolResult> {
-  const { flow, trigger } = request;
+  const { parts, caller } = asking;
   // Only those who could otherwise start it learn of its triggers.
-  authorise(asking.caller, startRun);
-  demandReach(asking.caller, "flows", flow);
-  const saved = asking.parts.flows.current(flow);
-  const named = Object.entries(saved?.triggers ?? {}).find(([name]) => name === trigger)?.[1];
-  const refusal =
-    `Only a person may start "${flow}" so, since it asks for confirmation or the trigger is not manual. ` +
-    'Ask one to use "baton start" or the console.';
-  if (saved && named && needsPerson(saved, named)) throw new Refusal("forbidden", refusal);
-  // Another version may have another kind of trigger under that name.
-  const ifVersion = trigger === undefined ? undefined : saved?.version;
-  try {
-    return await changeAnswer(await ask(asking, START, { ...request, ifVersion }));
-  } catch (error) {
-    throw error instanceof Unconfirmed ? new Refusal("forbidden", refusal) : error;
-  }
+  authorise(caller, startRun);
+  demandReach(caller, "flows", request.flow);
+  const flow = parts.flows.current(request.flow);
+  if (!flow) return changeAnswer(await ask(asking, START, request));
+  const trigger = chooseTrigger(flow, request.trigger, "manual");
+  if (!(await openTriggers(asking, flow)).some(([name]) => name === trigger))
+    throw new Refusal(
+      "forbidden",
+      `Only a person may fire the trigger "${trigger}" of "${flow.name}", since it asks for confirmation, may begin ` +
+        'past an approval, or is not manual. Ask one to use "baton start" or the console.',
+    );
+  // In another version, that trigger may need a person.
+  return changeAnswer(await ask(asking, START, { ...request, trigger, ifVersion: flow.version }));
 }
 
 function reachedNames({ parts, caller }: Asking): string[] {
@@ -68,14 +77,15 @@ function reachedNames({ parts, caller }: Asking): string[] {
 }
 
 /** The page of those whose names come after the cursor. */
-export function flowTools(asking: Asking, cursor = ""): { tools: ListedTool[]; nextCursor?: string } {
+export async function flowTools(asking: Asking, cursor = ""): Promise<ListToolsResult> {
   const names = isOffered(asking.caller, START) ? reachedNames(asking).filter((name) => name > cursor) : [];
   const tools: ListedTool[] = [];
   let [bytes, last] = [0, cursor];
   for (const name of names) {
     const flow = asking.parts.flows.current(name);
-    if (!flow || offeredTriggers(flow).length === 0) continue;
-    const tool = listingOf(flow);
+    const triggers = flow ? await offeredTriggers(asking, flow) : [];
+    if (!flow || triggers.length === 0) continue;
+    const tool = listingOf(flow, triggers);
     bytes += Buffer.byteLength(stringifyJson(tool));
     if (bytes > PAGE_BYTES && tools.length > 0) return { tools, nextCursor: last };
     tools.push(tool);
@@ -88,13 +98,15 @@ export function flowToolNamed(asking: Asking, tool: string): Tool["call"] | unde
   const name = reachedNames(asking).find((each) => toolName(each) === tool);
   const flow = name === undefined ? undefined : asking.parts.flows.current(name);
   if (!flow) return undefined;
-  const [only, second] = offeredTriggers(flow);
-  return (_asking, { [TRIGGER]: trigger = second ? undefined : only?.[0], ...input }) =>
-    start(asking, { flow: flow.name, trigger, input });
+  return async (_asking, { [TRIGGER]: named, ...input }) => {
+    const [only, second] = await offeredTriggers(asking, flow);
+    const trigger = read(startRun.request.shape.trigger, named ?? (second ? undefined : only?.[0]));
+    return start(asking, { flow: flow.name, trigger, input });
+  };
 }
 
-function listingOf(flow: SavedFlow): ListedTool {
-  const schema = inputSchemaOf(flow);
+function listingOf(flow: SavedFlow, triggers: Triggers): ListedTool {
+  const schema = inputSchemaOf(flow, triggers);
   const fits = Buffer.byteLength(stringifyJson(schema)) <= MAX_SCHEMA_BYTES;
   const description = [
     flow.description?.slice(0, MAX_DESCRIPTION_CHARACTERS),
@@ -109,8 +121,7 @@ function listingOf(flow: SavedFlow): ListedTool {
   };
 }
 
-function inputSchemaOf(flow: SavedFlow): ListedTool["inputSchema"] {
-  const triggers = offeredTriggers(flow);
+function inputSchemaOf(flow: SavedFlow, triggers: Triggers): ListedTool["inputSchema"] {
   const properties: [string, object][] = [];
   const required: string[] = [];
   for (const [name, input] of Object.entries(flow.inputs)) {

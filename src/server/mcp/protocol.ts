@@ -2,7 +2,7 @@ import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
 import * as mcp from "@modelcontextprotocol/sdk/types.js";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
-import { type Json, type JsonObject, withExactNumbers } from "../../expressions/json.ts";
+import { type Json, type JsonObject, member, stringifyJson, withExactNumbers } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { VERSION } from "../../service/version.ts";
 import { errorAnswer } from "./answers.ts";
@@ -23,12 +23,22 @@ const SETTINGS = {
   jsonSchemaValidator: new AjvJsonSchemaValidator(),
 };
 
-/** Answers the body of one POST. It has been parsed already, since the SDK would round large numbers. */
+/** Answers the body of one POST. `json` parses it, since the SDK would round large numbers. */
 export async function answerMessage(
   asking: Asking,
-  parsedBody: Json,
+  json: () => Json,
   version: string | undefined,
 ): Promise<{ status: number; text: string }> {
+  let parsedBody: Json;
+  try {
+    parsedBody = json();
+  } catch (error) {
+    return badRequest(mcp.ErrorCode.ParseError, asking.explain(error).message);
+  }
+  // The SDK would carry out both of two requests with one id, and answer only the first.
+  const ids = [parsedBody].flat().map((message, at) => stringifyJson(member(message, "id") ?? [at]));
+  if (ids.length === 0 || new Set(ids).size < ids.length)
+    return badRequest(mcp.ErrorCode.InvalidRequest, "A batch needs at least one message, and no id twice.");
   const server = serverFor(asking);
   const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
   await server.connect(transport);
@@ -44,6 +54,10 @@ export async function answerMessage(
   } finally {
     await server.close();
   }
+}
+
+function badRequest(code: mcp.ErrorCode, message: string): { status: number; text: string } {
+  return { status: 400, text: stringifyJson({ jsonrpc: "2.0", id: null, error: { code, message } }) };
 }
 
 function serverFor(asking: Asking): Server {
@@ -72,7 +86,7 @@ function serverFor(asking: Asking): Server {
 
 async function listTools(asking: Asking, cursor: string | undefined): Promise<mcp.ListToolsResult> {
   const fixed = cursor === undefined ? TOOLS.filter(({ at }) => isOffered(asking.caller, at)) : [];
-  const { tools, nextCursor } = flowTools(asking, cursor);
+  const { tools, nextCursor } = await flowTools(asking, cursor);
   return { tools: [...fixed.map(({ listed }) => listed), ...tools], nextCursor };
 }
 

@@ -19,7 +19,7 @@ export function mcpRoutes(app: FastifyInstance, api: Api, explain: (error: unkno
     if (principal.isRevoked?.()) throw new Refusal("unauthorized", BAD_KEY);
     const asking = { parts, caller: { ...principal, via: "MCP" }, isGone: () => isGone(request), explain };
     const { status, text } = await withBodyJson(reply, parts.limits, ARGUMENTS_LEVEL, (json) =>
-      answerMessage(asking, json(), headers["mcp-protocol-version"]?.toString()),
+      answerMessage(asking, json, headers["mcp-protocol-version"]?.toString()),
     );
     return text ? reply.code(status).type("application/json").send(text) : reply.code(status).send();
   });

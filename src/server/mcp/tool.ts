@@ -62,37 +62,28 @@ export function ask({ parts, caller, isGone }: Asking, at: At, request: object):
 }
 
 export function readingTool<Shape extends z.ZodRawShape>(declared: Declared<Shape>): Tool {
-  const { at, takes, call } = declared;
-  const shape = z.strictObject({ ...takes, offset: OFFSET });
-  return {
-    at,
-    listed: listingOf(declared, shape, READS),
-    async call(asking, given) {
-      const checked = read(shape, given) as Arguments<Shape>;
-      const { offset, ...request } = checked;
-      return call ? call(asking, checked) : readAnswer(await ask(asking, at, request), offset);
-    },
-  };
+  return toolOf(declared, { offset: OFFSET }, READS, readAnswer);
 }
 
 export function changingTool<Shape extends z.ZodRawShape>(declared: Declared<Shape>): Tool {
-  const { at, takes, call } = declared;
-  const shape = z.strictObject(takes);
-  return {
-    at,
-    listed: listingOf(declared, shape, CHANGES),
-    async call(asking, given) {
-      const request = read(shape, given) as Arguments<Shape>;
-      return call ? call(asking, request) : changeAnswer(await ask(asking, at, request));
-    },
-  };
+  return toolOf(declared, {}, CHANGES, changeAnswer);
 }
 
-function listingOf(
-  { name, description }: Pick<ListedTool, "name" | "description">,
-  shape: z.ZodType,
+function toolOf<Shape extends z.ZodRawShape>(
+  { name, description, at, takes, call }: Declared<Shape>,
+  more: z.ZodRawShape,
   annotations: ToolAnnotations,
-): ListedTool {
+  answer: typeof readAnswer,
+): Tool {
+  const shape = z.strictObject({ ...takes, ...more });
   const { $schema: _, ...schema } = z.toJSONSchema(shape, { io: "input", unrepresentable: "any" });
-  return { name, description, inputSchema: schema as ListedTool["inputSchema"], annotations };
+  return {
+    at,
+    listed: { name, description, inputSchema: schema as ListedTool["inputSchema"], annotations },
+    async call(asking, given) {
+      const checked = read(shape, given) as Arguments<Shape>;
+      const { offset, ...request } = checked;
+      return call ? call(asking, checked) : answer(await ask(asking, at, request), offset);
+    },
+  };
 }

@@ -4,6 +4,7 @@
 import * as z from "zod";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { getDefinition } from "../../service/definitions/definitions.ts";
 import { JSON_OBJECT, JSON_VALUE, RUN_STATUS } from "../../service/shapes.ts";
 import { logAnswer, readAnswer } from "./answers.ts";
 import { start } from "./flow-tools.ts";
@@ -41,9 +42,13 @@ export const TOOLS: Tool[] = [
   }),
   readingTool({
     name: "get_flow",
-    description: "Gives the YAML text of a flow's latest version, with its inputs, triggers and tasks.",
-    at: "GET /v1/flows/:flow",
+    description: "Gives the text of the latest version of a flow, in YAML, or of a Conductor workflow, in JSON.",
+    at: "GET /v1/definitions/:flow",
     takes: { flow },
+    async call({ parts, caller }, { flow, offset }) {
+      const { dialect, name, version, source, files } = await getDefinition(parts, caller, { flow });
+      return readAnswer({ dialect, name, version, source, files }, offset);
+    },
   }),
   readingTool({
     name: "list_runs",
@@ -129,8 +134,8 @@ export const TOOLS: Tool[] = [
   changingTool({
     name: "start_run",
     description:
-      "Starts a run of a saved flow, and answers at once. get_run can wait for its end. " +
-      "A trigger with confirm is refused, since only a person may start it.",
+      "Starts a run of a saved flow or Conductor workflow, and answers at once. get_run can wait for its end. " +
+      "Only a person may fire a trigger that has confirm, or that begins past an approval.",
     at: "POST /v1/runs",
     takes: {
       flow,
