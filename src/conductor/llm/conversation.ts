@@ -29,7 +29,8 @@ export function shownMessages(chat: Chat, { history = [], written }: Context): M
 /** All that the model is told. OpenAI's JSON mode needs the word in a message, so `asksForJson` is for that. */
 export function conversationOf(chat: Chat, context: Context, asksForJson: boolean): Message[] {
   const field = (["instructions", "promptName", "prompt"] as const).find((name) => chat[name]?.trim());
-  if (!field && ![chat.userInput, ...chat.messages.map(({ message }) => message)].some((text) => text?.trim()))
+  const texts = [chat.userInput, ...[...chat.messages, ...(context.history ?? [])].map(({ message }) => message)];
+  if (!field && !texts.some((text) => text?.trim()))
     throw new Error("There is nothing to ask the model. Give instructions, a prompt or messages.");
   const instructions =
     field && fillVariables(chat[field] ?? "", writtenAt(context.written, field), chat.promptVariables);

@@ -74,18 +74,21 @@ export type Chat = z.output<typeof chatShape>;
 export type Message = z.output<typeof messageShape>;
 export type ToolCall = z.output<typeof toolCallShape>;
 
-/** What the run knows and the executor needs. It is stored in a try's input as `_context`, and never shown. */
-export type Context = {
-  history?: Message[];
+const contextShape = model({
+  history: listOf(messageShape).optional(),
   /** The parameters as the definition has them, if there are prompt variables. */
-  written?: Json;
-  hasTimeout?: boolean;
+  written: payload.optional(),
+  hasTimeout: flag.optional(),
   /** Why the task cannot be run. */
-  problem?: string;
-};
+  problem: text.optional(),
+});
 
+/** What the run knows and the executor needs. It is stored in a try's input as `_context`, and never shown. */
+export type Context = z.output<typeof contextShape>;
+
+/** A rerun may replace the whole input. */
 export function contextOf(input: { _context?: Json }): Context {
-  return (input._context ?? {}) as Context;
+  return contextShape.safeParse(input._context).data ?? {};
 }
 
 export function said(role: Message["role"], message: string): Message {

@@ -4,7 +4,7 @@ const USAGE = {
 };
 
 /** An answer as the API at `path` words it. Each of `calls` is an id, a name and the text of the arguments. */
-export function answerAt(path, { text = "Hello", calls = [], isCut = false, thoughts = [] } = {}) {
+function answerAt(path, { text = "Hello", calls = [], isCut = false, thoughts = [] } = {}) {
   if (path.endsWith("/embeddings"))
     return { data: [{ index: 0, embedding: [0.25, -0.5, 0.1] }], usage: { prompt_tokens: 3, total_tokens: 3 } };
   if (path.endsWith("/responses")) {

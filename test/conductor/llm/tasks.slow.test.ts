@@ -176,6 +176,19 @@ test("a dynamic fork does not evaluate a tool call's arguments, and a failed too
   });
 });
 
+test("keepLastN bounds the history, and a participant alone may ask", async () => {
+  const api = await openWithProviders(
+    ["local"],
+    ["Ask", "1", "2", "3", "4"].map((text) => ({ text })),
+  );
+  const loopOver = [chat({ messages: [], participants: { first: "user" } })];
+  const loop = system("DO_WHILE", "loop", { keepLastN: 2 }, { loopOver, loopCondition: "$.loop.iteration < 5" });
+  await api.ended(await api.run([chat({}, {}, "first"), loop]));
+  const sent = contents(api.sent()[5]);
+  expect([sent[0], sent.at(-2)]).toEqual(["Ask", "4"]);
+  expect(sent).not.toContain("2");
+});
+
 test("a test of a workflow and a replay of its run ask no model", async () => {
   const api = await openWithProviders(["local"]);
   const run = await api.ended(await api.run([twice([chat()])]));
