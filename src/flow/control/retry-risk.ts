@@ -10,7 +10,7 @@ import { type FlowGraph, verbOf } from "../model.ts";
 import { itemPathOf, toleratedFailures } from "./control.ts";
 
 /** These change nothing outside the run. An approval is not among them, since it may ask a person to do something. */
-const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
+const INERT_VERBS = new Set(["set", "script", "llm", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
 export function retryRisk(live: RunSnapshot, { item, attempt, undo }: Retry): RetryRisk {
