@@ -18,7 +18,7 @@ tasks:
       schema:
         type: object
         properties:
-          cause: { enum: [network, disk, credentials, data, code] }
+          cause: { type: string, enum: [network, disk, credentials, data, code] }
           temporary: { type: boolean }
         required: [cause, temporary]
         additionalProperties: false
@@ -29,9 +29,9 @@ tasks:
   ask:
     approval:
       prompt: >-
-        ${{ inputs.alert.text }}
-        The model blames ${{ tasks.sort.output.value.cause }}.
+        The model says that the cause is "${{ tasks.sort.output.value.cause }}".
         ${{ tasks.sort.output.value.temporary ? "Retry the run?" : "Acknowledge the failure, without a retry?" }}
+        ${{ inputs.alert.text }}
     timeout: 1d
   retry:
     http: &post
