@@ -28,7 +28,8 @@ outputs: { text: "\${{ tasks.a.output.text }}", value: "\${{ tasks.a.output.valu
 - { name: value, mocks: { a: { output: { value: { kind: disk } } } }, expect: &disk { outputs: { text: '{"kind":"disk"}', value: { kind: disk } } } }
 - { name: text, mocks: { a: { output: { text: '{"kind":"disk"}' } } }, expect: *disk }
 - { name: misfit, mocks: { a: { output: { value: { kind: moon } } } }, expect: { error: answer.kind must be equal } }
-- { name: prose, mocks: { a: { output: { text: The disk } } }, expect: { error: not JSON } }`,
+- { name: prose, mocks: { a: { output: { text: The disk } } }, expect: { error: not JSON } }
+- { name: refused, mocks: { a: { output: { status: 429 } } }, expect: { error: The server answered 429 } }`,
   });
-  expect([cases.map(({ differences }) => differences), code]).toEqual([[[], [], [], [], []], 0]);
+  expect([cases.map(({ differences }) => differences), code]).toEqual([[[], [], [], [], [], []], 0]);
 });

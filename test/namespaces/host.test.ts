@@ -116,6 +116,7 @@ test("a task is refused as it begins, by the allowance as it is then", async () 
     mysql: `sql: { url: "mysql://u@127.1:${site.port}/d", query: select 1 }`,
     amqp: `publish: { url: "amqp://127.1:${site.port}", topic: t }`,
     sqs: `publish: { url: "http://id:key@127.1:${site.port}/1/q", body: b }`,
+    llm: `llm: { url: "127.0.0.1:${site.port}", model: m, prompt: Hi }`,
     sender: "mail: { to: a@example.com, from: boss@example.com, subject: s, text: t }",
   };
   for (const [name, task] of Object.entries(tasks)) await red.apply(name, `tasks: { it: { ${task} } }`);

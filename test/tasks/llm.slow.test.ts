@@ -83,6 +83,43 @@ test("a bad schema costs no request, and a pattern cannot run for ever", async (
   });
 });
 
+test("a silent model times out, and the next try waits for the rate", async () => {
+  const { url, requests } = await startProvider({ hangs: true }, { hangs: true });
+  const { ended } = await serve(`
+tasks:
+  ask:
+    llm: { url: "${url}", model: m, prompt: Hi }
+    timeout: 300ms
+    rate: { name: model, limit: 1, per: 1s }
+    retry: { attempts: 2, delay: 1ms }`);
+  const { startedAt, attempts } = (await ended()).body;
+  await Promise.all(requests.map(({ closed }) => closed));
+  expect(attempts.map(({ cause }) => cause)).toEqual(["timeout", "timeout"]);
+  expect(Date.parse(attempts[1].endedAt) - Date.parse(startedAt)).toBeGreaterThanOrEqual(1000);
+});
+
+test("a system text or key that is null is left out", async () => {
+  const { url, requests } = await startProvider(completion("Hello"));
+  const { ended } = await serve(`
+tasks:
+  ask: { llm: { url: "${url}", key: "\${{ null }}", model: m, system: "\${{ null }}", prompt: Hi } }`);
+  await ended();
+  const [{ headers, body }] = requests;
+  expect([headers.authorization, body.messages]).toEqual([undefined, [{ role: "user", content: "Hi" }]]);
+});
+
+test("a run can be retried after a model has explained its failure", async () => {
+  const { url } = await startProvider(completion("Up"), { status: 500 }, completion("It was down"), completion("Done"));
+  const ask = `{ llm: { url: "${url}", model: m, prompt: Hi } }`;
+  const post = `{ http: { url: "${url}", body: {} } }`;
+  const { server, id, ended } = await serve(`
+tasks: { prepare: ${post}, work: ${post}, explain: ${ask}, stop: { fail: Explained } }
+edges: [prepare -> work, { from: work, on: failed, to: explain }, explain -> stop]`);
+  expect((await ended()).body.error).toBe("Explained");
+  expect((await server.request("POST", `/v1/runs/${id}/retry`, {})).status).toBe(200);
+  expect((await ended()).body).toMatchObject({ status: "succeeded", usage: { inputTokens: 7, outputTokens: 3 } });
+});
+
 test("a mock function must fit the schema too", async () => {
   const baton = await openTest();
   onTestFinished(() => baton.close());

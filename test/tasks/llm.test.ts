@@ -88,7 +88,11 @@ test.each([
   expect(JSON.stringify(outcome)).not.toContain(KEY);
 });
 
-test.each([undefined, { prompt_tokens: -1, completion_tokens: "many" }])("the usage %j is none", async (usage) => {
+test.each([
+  undefined,
+  { prompt_tokens: -1, completion_tokens: "many" },
+  { prompt_tokens: 1e308, completion_tokens: Number.MAX_SAFE_INTEGER },
+])("the usage %j is none", async (usage) => {
   const { outcome } = await ask([{ body: { ...completion([{ type: "text", text: "Hello" }]).body, usage } }]);
   expect(await outcome).toEqual({ status: "succeeded", output: { text: "Hello", usage: null } });
 });
@@ -116,10 +120,10 @@ test("the guard is asked before anything is sent", async () => {
 
 test("data in a message becomes text, and parts stay parts", () => {
   const parts = [{ type: "text", text: "Hi" }];
-  const messages = [{ a: 1 }, [{ type: "disk" }], parts].map((content) => ({ role: "user", content }));
+  const messages = [{ a: 1 }, [{ type: "card", card: 1 }], parts].map((content) => ({ role: "user", content }));
   expect(chatBody({ messages }).messages.map(({ content }) => content)).toEqual([
     '{"a":1}',
-    '[{"type":"disk"}]',
+    '[{"type":"card","card":1}]',
     parts,
   ]);
   expect(() => chatBody({ messages: ["Hi"] })).toThrow('each with a "role"');

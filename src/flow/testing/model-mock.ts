@@ -1,5 +1,5 @@
 import type { Outcome } from "../../engine/run.ts";
-import { isObject, type Json, member, stringifyJson } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json, member, stringifyJson } from "../../expressions/json.ts";
 import { misfit } from "../../expressions/json-schema.ts";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import { MASKED } from "../../expressions/mask.ts";
@@ -13,6 +13,8 @@ export const NO_ANSWER = { text: "", usage: { prompt_tokens: 0, completion_token
 /** A mock of a model gives its `text`, its `value` or both, and that must fit the schema as a real answer must. */
 export function asAnswer(task: Task | undefined, input: Json, outcome: Outcome): Outcome {
   if (task?.verb !== "llm" || outcome.status !== "succeeded") return outcome;
+  const status = asNumber(member(outcome.output, "status")) ?? 200;
+  if (status >= 300) return { ...outcome, status: "failed", error: `The server answered ${status}` };
   const schema = member(input, "schema");
   if (outcome.output === NO_ANSWER) return schema ? { ...outcome, output: { ...NO_ANSWER, value: {} } } : outcome;
   const { value: given, ...rest } = isObject(outcome.output) ? outcome.output : { text: outcome.output ?? "" };

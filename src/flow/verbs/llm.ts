@@ -49,6 +49,8 @@ export const llm: Verb = {
     else if (!messages) setting.report("value.invalid", 'A model needs a "prompt" or "messages".');
     if (schema) checkSchema(schema);
     const text = (field: Field | undefined) => field && values.text(field);
+    // An expression that gives null leaves the setting out, where as text it would be "null".
+    const optional = (field: Field | undefined) => (field && isTemplated(field) ? values.json(field) : text(field));
     const number = (field: Field | undefined, expected: string, holds: (value: number) => boolean) =>
       field &&
       values.parsed(
@@ -58,9 +60,9 @@ export const llm: Verb = {
       );
     const input = combine({
       url: text(url),
-      key: text(setting.get("key")),
+      key: optional(setting.get("key")),
       model: text(setting.get("model")),
-      system: text(setting.get("system")),
+      system: optional(setting.get("system")),
       prompt: text(prompt),
       messages: messages && values.json(messages),
       schema: schema && values.object(schema),

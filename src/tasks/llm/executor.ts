@@ -3,6 +3,7 @@ import type { Usage } from "../../engine/usage.ts";
 import { type Json, type JsonObject, member, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
+import { inputText } from "../input-text.ts";
 import { ThreadPool } from "../thread-pool.ts";
 import { NOT_JSON, valueIn } from "./answer.ts";
 import { type ModelReply, postToModel } from "./post.ts";
@@ -65,7 +66,8 @@ async function ask(
   signal: AbortSignal,
   context: ExecutorContext,
 ): Promise<ModelReply> {
-  const { url, key, hasTimeout, max_tokens: most } = input;
+  const { url, hasTimeout, max_tokens: most } = input;
+  const key = inputText(input.key ?? "");
   const post = (limitName: string): Promise<ModelReply> => {
     const body = { ...chatBody(input), ...(most && { [limitName]: most }) };
     return postToModel({ url, route: "chat/completions", key, hasTimeout, body }, limits, signal, context);

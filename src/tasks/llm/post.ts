@@ -23,6 +23,8 @@ export interface ModelRequest {
 export type ModelReply = { answer: JsonObject; usage?: Usage } | { outcome: Outcome };
 
 const MAX_REASON_LENGTH = 500;
+/** No request has more. A false count near 2^53 would leave a total too large to be added to. */
+const MAX_TOKENS = 100_000_000;
 /** As chat completions and the Responses API name them. */
 const COUNT_NAMES = [
   ["prompt_tokens", "input_tokens"],
@@ -84,7 +86,7 @@ export function usageOf(answer: Json | undefined): Usage | undefined {
   const counts = member(answer, "usage");
   const [input, output] = COUNT_NAMES.map(([name, inResponses]) => {
     const count = asNumber(member(counts, name) ?? member(counts, inResponses)) ?? -1;
-    return Number.isSafeInteger(count) && count >= 0 ? count : undefined;
+    return Number.isInteger(count) && count >= 0 && count <= MAX_TOKENS ? count : undefined;
   });
   return (input ?? output) === undefined ? undefined : { inputTokens: input ?? 0, outputTokens: output ?? 0 };
 }

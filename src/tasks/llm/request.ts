@@ -3,9 +3,9 @@ import { inputText } from "../input-text.ts";
 
 export type LlmInput = {
   url: string;
-  key?: string;
+  key?: Json;
   model: string;
-  system?: string;
+  system?: Json;
   prompt?: string;
   messages?: Json;
   schema?: JsonObject;
@@ -19,13 +19,14 @@ const STRICT_KEYWORDS = new Set([
   ...["type", "enum", "const", "title", "description", "items", "anyOf"],
   ...["properties", "required", "additionalProperties", "$schema", "$defs", "definitions", "$ref"],
 ]);
+const PART_TYPE = /^(text|refusal|file|input_audio|(image|audio|video)_url)$/;
 
 /** The body of a chat completion, without the limit on its tokens. */
 export function chatBody({ model, system, prompt = "", messages, schema, temperature }: LlmInput): JsonObject {
   const turns = messages === undefined ? [{ role: "user", content: prompt }] : readMessages(messages);
   return {
     model,
-    messages: system ? [{ role: "system", content: system }, ...turns] : turns,
+    messages: system ? [{ role: "system", content: inputText(system) }, ...turns] : turns,
     ...(temperature !== undefined && { temperature }),
     ...(schema && {
       response_format: {
@@ -48,7 +49,10 @@ function readMessages(messages: Json): JsonObject[] {
 
 /** Content such as text beside an image, as opposed to a list of data. */
 function isParts(content: Json): boolean {
-  const isPart = (part: Json): boolean => member(part, String(member(part, "type"))) !== undefined;
+  const isPart = (part: Json): boolean => {
+    const type = member(part, "type");
+    return typeof type === "string" && PART_TYPE.test(type) && member(part, type) !== undefined;
+  };
   return Array.isArray(content) && content.length > 0 && content.every(isPart);
 }
 
