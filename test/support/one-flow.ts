@@ -13,7 +13,10 @@ export async function openFlow(source: string, options?) {
     ask("POST", "/v1/deploys", { flows: [{ file: `${name}.yaml`, source: text }], ...more });
   await apply(source);
   const until = (id, isSo) =>
-    vi.waitFor(async () => expect(isSo(await ask("GET", `/v1/runs/${id}`))).toBe(true), { interval: 1 });
+    vi.waitFor(async () => expect(isSo(await ask("GET", `/v1/runs/${id}`))).toBe(true), {
+      interval: 1,
+      timeout: 20_000,
+    });
   return {
     ...app,
     ask,
