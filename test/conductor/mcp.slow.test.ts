@@ -89,8 +89,11 @@ test("with no definition, a refused call is tried again after 2 s", async () => 
   expect((await api.workflow(id)).tasks[1].callbackAfterSeconds).toBe(2);
 });
 
-test("with no definition, a call whose answer is lost is not sent again", async () => {
-  const server = await serve({ intercept: ({ what }, response) => what === "tools/call" && response.destroy() });
+test.each([
+  ["a dropped connection", (response) => response.destroy()],
+  ["a gateway's timeout", (response) => response.writeHead(504).end()],
+])("with no definition, a call that ends in %s is not sent again", async (_name, answer) => {
+  const server = await serve({ intercept: ({ what }, response) => what === "tools/call" && answer(response) });
   expect(await rowsOf(CALL, server, { method: "x" })).toMatchObject([{ status: "TIMED_OUT" }]);
   expect(server.calls()).toHaveLength(1);
 });
@@ -98,6 +101,8 @@ test("with no definition, a call whose answer is lost is not sent again", async 
 test("without the module, the task is left to a worker", async () => {
   const [api, { url, requests }] = [await openConductor(), await serve()];
   const id = await api.run([system(CALL, "t", { mcpServer: url, method: "mixed" })]);
+  const { text } = await api.server.request("GET", `/v1/runs/${id}/why`);
+  expect(text).toContain("Baton runs it itself with --conductor-modules CALL_MCP_TOOL");
   await api.work(CALL);
   expect([await api.outline(id), requests]).toEqual(["COMPLETED t:COMPLETED", []]);
 });
@@ -108,4 +113,20 @@ test("a test of a workflow calls no server", async () => {
   const taskRefToMockOutput = { l: [{ status: "COMPLETED", output: { tools: [] } }] };
   const { tasks } = await api.call("POST", "/workflow/test", { name: "w", taskRefToMockOutput });
   expect([tasks.map(({ status }) => status), requests]).toEqual([["COMPLETED", "SCHEDULED"], []]);
+});
+
+test("a path in a tool's answer stays text in the children of a dynamic fork", async () => {
+  const path = `\${workflow.input.hidden}`;
+  const child = { name: "c", taskReferenceName: "c", inputParameters: { path } };
+  const { url } = await bare(() => ({ result: said(JSON.stringify([child])) }));
+  const api = await openConductor({ conductorModules: ["mcp"] });
+  const children = { tasks: `\${t.output.content[0].parsed}`, inputs: { c: {} } };
+  const params = { dynamicForkTasksParam: "tasks", dynamicForkTasksInputParamName: "inputs" };
+  const tasks = [
+    system(CALL, "t", { mcpServer: url, method: "x" }),
+    system("FORK_JOIN_DYNAMIC", "f", children, params),
+  ];
+  const id = await api.run([...tasks, system("JOIN", "j", {})], { input: { hidden: "seen" } });
+  await expect.poll(() => api.outline(id), { timeout: 20_000 }).toContain("c:SCHEDULED");
+  expect((await api.poll("c")).inputData).toEqual({ path });
 });

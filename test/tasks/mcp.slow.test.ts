@@ -3,8 +3,10 @@ import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseJson, stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { openTest } from "../../src/library/index.ts";
 import { Guard } from "../../src/tasks/guard.ts";
 import { mcpExecutor } from "../../src/tasks/mcp/executor.ts";
+import { inSession } from "../../src/tasks/mcp/session.ts";
 import { MIXED, said, serveTools } from "../support/mcp-tools.ts";
 import { openFlow } from "../support/one-flow.ts";
 import { start } from "./context.ts";
@@ -87,12 +89,35 @@ test("a busy server's Retry-After is passed on", async () => {
 test.each([
   ["a dropped connection", (response) => response.destroy(), "other side closed"],
   ["a stream that ends", (response) => response.writeHead(200, STREAM).end(": bye\n\n"), "no answer"],
+  ["a gateway's timeout", (response) => response.writeHead(504).end(), "504 Gateway Timeout"],
+  [
+    "malformed content",
+    (response, { message: { id } }) => response.end(JSON.stringify({ id, result: { content: 1 } })),
+    "not a list",
+  ],
   ["an acceptance", (response) => response.writeHead(202).end(), "no answer"],
   ["an endless stream", (response) => [response.writeHead(200, STREAM).write(": on\n\n".repeat(1e5))], "payload"],
 ])("%s is lost, and the call is not sent again", async (_name, answer, reason) => {
   const server = await answering(answer);
   expect(await call(server, "x").outcome).toMatchObject({ cause: "lost", error: expect.stringContaining(reason) });
   expect([server.calls().length, server.open.size]).toEqual([1, 0]);
+});
+
+test.each([
+  [200, "<html>Welcome</html>", "held no answer in MCP. The URL must be that of an MCP server"],
+  [200, '{"id":1,"ok":true}', "held no answer in MCP. The URL must be that of an MCP server"],
+  [404, "<pre>Cannot POST /sse</pre>", "404 Not Found. The URL must be that of an MCP server"],
+  [405, "", "The older SSE transport does not work"],
+  [401, '{"error":"invalid_token","error_description":"It has expired"}', "401 Unauthorized: It has expired"],
+  [502, "", "502 Bad Gateway"],
+])("a URL that answers %i %s fails plainly, and is not lost", async (status, body, reason) => {
+  const server = await serve({ intercept: (_seen, response) => response.writeHead(status).end(body) });
+  expect(await call(server, "x").outcome).toEqual({ status: "failed", error: expect.stringContaining(reason) });
+});
+
+test("a server's ping is answered", async () => {
+  const { output } = await call(await serve({ sessions: true }), "ask", { method: "ping" }).outcome;
+  expect(output.text).toBe("answered");
 });
 
 test("a failure before the call is not lost", async () => {
@@ -134,6 +159,31 @@ test("a guarded namespace does not reach the server's host", async () => {
   const { url, requests } = await serve();
   const { error } = await start(executor, { url, tool: "x" }, { guard: async () => new Guard("team") }).outcome;
   expect([error, requests]).toEqual([expect.stringContaining("the server's own host"), []]);
+});
+
+test("a name that resolves to a link-local address is not dialed", async () => {
+  const network = { resolve: async () => ["fe80::1"], connect: vi.fn() };
+  const options = { limits: DEFAULT_LIMITS, signal: new AbortController().signal, describe: ({ message }) => message };
+  const { error } = await inSession(
+    { url: "http://tools.test/", headers: [] },
+    { ...options, network, chooseProxy: () => undefined },
+    vi.fn(),
+  );
+  expect([error, network.connect.mock.calls]).toEqual([expect.stringContaining("link-local"), []]);
+});
+
+test("openTest calls no server, fills in a mock's output, and keeps to the rate", async () => {
+  const [{ url, requests }, baton] = [await serve(), await openTest()];
+  onTestFinished(() => baton.close());
+  await baton.load({
+    name: "f",
+    text: `tasks: {t: {mcp: {url: "${url}", tool: add}, rate: {name: r, limit: 1, per: 1h}}}\noutputs: {t: "\${{ tasks.t.output }}"}`,
+  });
+  const times: number[] = [];
+  await baton.mock("f", "t", () => ({ value: times.push(baton.now().getTime()) }));
+  const run = async () => (await baton.wait((await baton.start("f")).id)).output.t;
+  expect([await run(), await run()]).toEqual([1, 2].map((value) => ({ text: "", value, content: [] })));
+  expect([times[1] - times[0] >= 3_600_000, requests]).toEqual([true, []]);
 });
 
 test("the manual's flow sends its secret, masks it, and does not evaluate the answer", async () => {

@@ -129,8 +129,11 @@ export class Family {
     const [{ status }, queue] = [attempt, attempt.job?.queue];
     const fail = (error: string): void => this.fail(run, attempt, error);
     const graph = this.needs.definitions.cachedGraph(run.head);
-    if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
-    else if (awaitedSignal(attempt)) fail('No signal can reach this run. Add --port, and send it with "baton signal".');
+    if (status === "queued" && queue) {
+      const note = graph?.explainer?.queueNote?.(attempt, run);
+      fail(`No worker can reach the queue "${queue}". Add --port to serve workers.${note ? ` ${note}.` : ""}`);
+    } else if (awaitedSignal(attempt))
+      fail('No signal can reach this run. Add --port, and send it with "baton signal".');
     else if (approvalRequest(attempt) && !process.stdin.isTTY)
       fail('There is no terminal to ask on. Add --port, and answer with "baton approve".');
     else if (graph && this.habits?.awaitsCall(attempt, run, graph))

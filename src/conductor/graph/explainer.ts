@@ -3,6 +3,7 @@ import type { Graph } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { isLlmType, providerSecret } from "../llm/provider.ts";
+import { isModule } from "../modules.ts";
 import { inputOf } from "../rows/row-state.ts";
 import { isSettled, type RowNode, Rows } from "../rows/rows.ts";
 import { CHOICE } from "../tasks/switch.ts";
@@ -15,7 +16,9 @@ export function workflowExplainer(graph: Pick<Graph, "nodeOf">): Explainer {
   return {
     wait: (attempt, run) => waitOf(new Rows(graph, run), attempt),
     queueNote(attempt, run) {
-      const secret = isLlmType(new Rows(graph, run).node(attempt)?.task.type ?? "") && providerSecret(attempt.input);
+      const type = new Rows(graph, run).node(attempt)?.task.type ?? "";
+      if (isModule(type)) return `Baton runs it itself with --conductor-modules ${type}`;
+      const secret = isLlmType(type) && providerSecret(attempt.input);
       return secret ? `Baton runs it itself once the secret ${secret} is set` : undefined;
     },
     awaited(attempt, run) {

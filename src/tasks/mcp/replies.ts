@@ -1,5 +1,5 @@
-import { type JSONRPCMessage, JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import { createParser } from "eventsource-parser";
+import { isObject, type JsonObject } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import type { Bytes } from "../../store/blobs/content.ts";
@@ -19,8 +19,8 @@ export class Replies {
 
   constructor(private readonly options: Pick<SendOptions, "limits" | "reserve">) {}
 
-  /** Numbers stay exact. Whatever is no message of the protocol is passed over. */
-  async *messages(body: Bytes, contentType: string, position: Position): AsyncIterable<JSONRPCMessage> {
+  /** Numbers stay exact. Whatever is not a JSON map is passed over. */
+  async *messages(body: Bytes, contentType = "", position: Position = {}): AsyncIterable<JsonObject> {
     const isStream = /^\s*text\/event-stream/i.test(contentType);
     const [decoder, texts] = [new TextDecoder("utf-8", { fatal: true }), [] as string[]];
     const events = createParser({
@@ -37,8 +37,8 @@ export class Replies {
       if (isStream) events.feed(decoded);
       else texts.push(decoded);
       for (const text of texts.splice(0)) {
-        const json: unknown = await readJson(text, SUBJECT, this.options.limits).catch(unlessSyntax);
-        yield* [json].flat().filter((each): each is JSONRPCMessage => JSONRPCMessageSchema.safeParse(each).success);
+        const json = await readJson(text, SUBJECT, this.options.limits).catch(unlessSyntax);
+        yield* (Array.isArray(json) ? json : [json]).filter(isObject);
       }
     }
   }
