@@ -1,7 +1,7 @@
 import type { StepContext } from "../../engine/kind.ts";
 import type { RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import type { QuotedPaths } from "../llm/quoted-paths.ts";
+import type { QuotedPaths } from "../paths/quoted-paths.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const CONDUCTOR = "conductor";

@@ -3,7 +3,7 @@ import type { StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { LONGEST_RETRY_AFTER_MS } from "../../flow/verbs/retry-policy.ts";
 import { isDefaultTaskDef } from "../bind.ts";
-import { withQuotedPaths } from "../llm/quoted-paths.ts";
+import { withQuotedPaths } from "../paths/quoted-paths.ts";
 import { extraOf, setExtra } from "../rows/extra.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import { escapeQuotedPaths, type QuotedPaths } from "../llm/quoted-paths.ts";
 import { javaText } from "../paths/java-text.ts";
+import { escapeQuotedPaths, type QuotedPaths } from "../paths/quoted-paths.ts";
 import type { Surroundings } from "../rows/node.ts";
 import type { Children } from "../rows/rows.ts";
 import { readWorkflowTask, type TaskDef, type WorkflowTask } from "../schemas/definitions.ts";
