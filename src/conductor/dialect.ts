@@ -13,7 +13,7 @@ import { guardedName } from "../catalog/guarded.ts";
 import type { Call, Publication } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Launch, Lock, Once, RunHead } from "../engine/run.ts";
-import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import { isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
 import { OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
@@ -46,7 +46,7 @@ import { Registry } from "./registry.ts";
 import { outputProblem } from "./report.ts";
 import { workflowRepository } from "./repository.ts";
 import { retryCommand, retryRisk } from "./retry-command.ts";
-import { CONDUCTOR, type Extra, extraOf } from "./rows/extra.ts";
+import { CONDUCTOR, type Extra, extraOf, quotesOf } from "./rows/extra.ts";
 import type { Surroundings } from "./rows/node.ts";
 import { Rows } from "./rows/rows.ts";
 import { launchScheduled } from "./schedules/launch.ts";
@@ -199,7 +199,8 @@ export class ConductorDialect implements Dialect {
     // It may have come from a worker's output or a run's input, and not from an author.
     if (request.workflowDef && namesSecret(await this.bindText(request.workflowDef)))
       throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
-    return this.launchOf(request, keep);
+    const launch = await this.launchOf(request, keep);
+    return { ...launch, extra: { ...launch.extra, ...(isObject(extra?.quotes) && extra.quotes) } };
   }
 
   async launchByName(start: StartByName, more?: Partial<StartRequest>): Promise<Launch> {
@@ -210,10 +211,11 @@ export class ConductorDialect implements Dialect {
     return this.launchOf({ ...readStartRequest(request), ...more });
   }
 
-  launchAgain(head: RunHead, changes: InputChanges): Promise<Launch> {
-    const [{ flow, input, priority }, { correlationId, taskToDomain }] = [head, extraOf(head)];
+  async launchAgain(head: RunHead, changes: InputChanges): Promise<Launch> {
+    const [{ flow, input, priority }, { correlationId, taskToDomain, hasQuotedInput }] = [head, extraOf(head)];
     const start = { ...changes, flow, input: { ...input, ...changes.input } };
-    return this.launchByName(start, { priority, correlationId, taskToDomain });
+    const launch = await this.launchByName(start, { priority, correlationId, taskToDomain });
+    return { ...launch, extra: { ...launch.extra, ...(hasQuotedInput && quotesOf(input, extraOf(head))) } };
   }
 
   /** The catalog must have been refreshed, before the request was read against it. */

@@ -44,6 +44,8 @@ export interface Graph {
   amend?(step: StepContext): void;
   /** Is told that the run has been started, although it may yet wait for its lock. */
   started?(step: StepContext): void;
+  /** The `extra` of the outcome that the run's callers get. */
+  extraForCallers?(head: RunHead): JsonObject | undefined;
   /** Is told that the run has ended. */
   ended?(step: StepContext, outcome: Outcome): void;
   control?(step: ControlContext, command: JsonObject): void;

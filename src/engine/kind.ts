@@ -21,6 +21,7 @@ export interface StepView extends RunView {
   seed(): number;
   nodeOf(attempt: Attempt): Node;
   runDeadline(): Deadline | undefined;
+  extraForCallers(): JsonObject | undefined;
   hosts(): Host[];
   /** The attempts that hold a token in the given token's scope. */
   holders(token: Token): Iterable<Attempt>;

@@ -67,7 +67,12 @@ export function tellCallers(turn: StepContext): void {
 
 export function tellEnded(turn: StepContext, { run, attempt, isForeign }: Caller): void {
   const { id, status, parent, hasUnconfirmedStop } = turn.head;
-  const outcome = { ...outcomeOf(turn.head), ...(hasUnconfirmedStop && status !== "succeeded" && UNCONFIRMED_STOP) };
+  const extra = isForeign ? undefined : turn.extraForCallers();
+  const outcome = {
+    ...outcomeOf(turn.head),
+    ...(hasUnconfirmedStop && status !== "succeeded" && UNCONFIRMED_STOP),
+    ...(extra && { extra }),
+  };
   const mask = maskOf(turn.head.masks);
   // A run that only came upon this one by its key did not ask for its work.
   const undos = isForeign || (run === parent?.run && attempt === parent.attempt) ? calledUndos(turn) : undefined;

@@ -34,6 +34,8 @@ export interface Outcome {
   retryAfterMs?: number;
   /** From an executor that has asked a model. It counts however the attempt ends. */
   usage?: Usage;
+  /** From a called run: what its dialect tells the caller beside the output. */
+  extra?: JsonObject;
 }
 
 export const CANCELED: Outcome = { status: "canceled" };

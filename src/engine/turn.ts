@@ -105,6 +105,10 @@ export class Turn extends Draft implements Internals {
     return this.graph.nodeOf(attempt, this);
   }
 
+  extraForCallers(): JsonObject | undefined {
+    return this.graph.extraForCallers?.(this.head);
+  }
+
   runDeadline(): Deadline | undefined {
     return this.graph.deadline?.(this.head);
   }

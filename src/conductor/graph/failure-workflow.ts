@@ -3,7 +3,7 @@ import type { StepContext } from "../../engine/kind.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
 import { overLimit, payloadProblem } from "../../expressions/limits.ts";
-import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import { CONDUCTOR, extraOf, quotesOf } from "../rows/extra.ts";
 import type { Surroundings } from "../rows/node.ts";
 import { asMap, rowsOf, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
@@ -24,13 +24,9 @@ export function startFailureWorkflow(step: StepContext, def: WorkflowDef, surrou
   let note = id;
   try {
     if (!surroundings.workflow(flow, version)) throw new Error("No such workflow defined");
-    const call = {
-      dialect: CONDUCTOR,
-      flow,
-      version,
-      input: inputOf(step, def),
-      extra: { correlationId, taskToDomain },
-    };
+    const input = inputOf(step, def);
+    const extra = { correlationId, taskToDomain, quotes: quotesOf(input, extraOf(head)) };
+    const call = { dialect: CONDUCTOR, flow, version, input, extra };
     step.send(id, { type: "call", call, wait: false, depth: 0 });
   } catch (error) {
     note = `Error workflow ${flow} failed to start. reason: ${messageOf(error)}`;

@@ -161,6 +161,11 @@ export class WorkflowGraph implements Graph {
     return this.outputParameters(rootsOf(rows, this.surroundings, { head }));
   }
 
+  extraForCallers(head: RunHead): JsonObject | undefined {
+    const { quotedPaths } = extraOf(head);
+    return quotedPaths && { quotedPaths };
+  }
+
   ended(step: StepContext, outcome: Outcome): void {
     // An operator's terminate is not `final`, and starts nothing.
     if (outcome.status !== "succeeded" && outcome.final) startFailureWorkflow(step, this.def, this.surroundings);

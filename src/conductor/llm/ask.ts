@@ -16,6 +16,8 @@ import { lacking, unhonoured } from "./unhonoured.ts";
 
 /** Models that reason refuse these, and Conductor then asks without them. */
 const DROPPED_IF_REFUSED = ["temperature", "top_p"];
+/** How servers answer for a route that they lack. */
+const NO_SUCH_ROUTE = [404, 405, 501];
 
 interface Question {
   route: Route;
@@ -56,7 +58,12 @@ export async function ask(
     return post(rest);
   }
   const reply = await post(asPayload(question.body));
-  if ("outcome" in reply) return { ...reply.outcome, output: undefined };
+  if ("outcome" in reply) {
+    const { output, ...outcome } = reply.outcome;
+    const mayLackApi = question.route === "responses" && NO_SUCH_ROUTE.includes(Number(member(output, "status")));
+    const advice = `If the provider has only chat completions, set the secret ${secret} to {"url": "...", "key": "...", "api": "chat"}`;
+    return mayLackApi ? { ...outcome, error: `${outcome.error?.replace(/\.$/, "")}. ${advice}` } : outcome;
+  }
   const { answer, usage } = reply;
   try {
     return { status: "succeeded", output: asPayload(await question.read(answer)), usage };
@@ -68,7 +75,7 @@ export async function ask(
 
 function embeddingQuestion(input: JsonObject): Question {
   const { model, text, dimensions } = readShape(embeddingShape, input);
-  if (!text.trim()) throw new Error("No input text provided to generate embeddings");
+  if (!text.trim()) throw new Error("There is nothing to embed. Give text.");
   return {
     route: "embeddings",
     body: { model, input: text, dimensions },
@@ -85,7 +92,10 @@ function embeddingQuestion(input: JsonObject): Question {
 function chatQuestion(type: LlmType, input: JsonObject, provider: Provider, limits: Limits): Question {
   const [chat, context, api] = [readShape(chatShape, input), contextOf(input), APIS[provider.api]];
   if (context.problem) throw new Error(context.problem);
-  demandNone(lacking(chat, provider.api), ` with a provider whose "api" is "${provider.api}"`);
+  demandNone(
+    lacking(chat, provider.api),
+    ` while the "api" of the secret ${providerSecret(input)} is "${provider.api}"`,
+  );
   const messages = conversationOf(chat, context, type === "LLM_CHAT_COMPLETE" || provider.api === "responses");
   return {
     route: api.route,

@@ -7,10 +7,10 @@ const ASK_FOR_JSON = "Formatting instruction: return the response as json.";
 const FOLLOW_INSTRUCTIONS = "use the instructions given to generate the response.";
 
 /** The messages that the row of an LLM_CHAT_COMPLETE task shows: its own, the history, and what Conductor adds. */
-export function shownMessages(chat: Chat, { history = [], written }: Context): Message[] {
-  const { userInput, promptVariables, jsonOutput } = chat;
+export function shownMessages(chat: Chat, context: Context): Message[] {
+  const [{ userInput, promptVariables, jsonOutput }, { history = [], written }] = [chat, context];
   const fill = (text: string, ...keys: (string | number)[]): string =>
-    fillVariables(text, writtenAt(written, ...keys), promptVariables);
+    fillVariables(text, promptVariables, context, ...keys);
   const own = chat.messages.map((each, at) => {
     const source = writtenAt(written, "messages", at, "role");
     // A caller's list may have the answers of an earlier run.
@@ -32,8 +32,7 @@ export function conversationOf(chat: Chat, context: Context, asksForJson: boolea
   const texts = [chat.userInput, ...[...chat.messages, ...(context.history ?? [])].map(({ message }) => message)];
   if (!field && !texts.some((text) => text?.trim()))
     throw new Error("There is nothing to ask the model. Give instructions, a prompt or messages.");
-  const instructions =
-    field && fillVariables(chat[field] ?? "", writtenAt(context.written, field), chat.promptVariables);
+  const instructions = field && fillVariables(chat[field] ?? "", chat.promptVariables, context, field);
   const messages = shownMessages({ ...chat, jsonOutput: chat.jsonOutput && asksForJson }, context);
   if (messages.at(-1)?.role !== "user") messages.push(said("user", CONTINUE));
   return instructions ? [said("system", instructions), ...messages] : messages;

@@ -8,7 +8,6 @@ const decimal = z.preprocess(
   z.number("must be a number").optional(),
 );
 const role = oneOf("user", "assistant", "system", "tool_call", "tool");
-const schema = model({ data: payload });
 
 export const toolCallShape = model({
   taskReferenceName: text,
@@ -50,10 +49,8 @@ export const chatShape = model({
   participants: mapOf(role).default({}),
   tools: listOf(toolShape).default([]),
   jsonOutput: flag.default(false),
-  inputSchema: schema.optional(),
-  outputSchema: schema.optional(),
+  outputSchema: model({ data: payload }).optional(),
   maxTokens: int.default(8192),
-  maxResults: int.default(1),
   stopWords: texts.default([]),
   temperature: decimal.optional(),
   topP: decimal.optional(),
@@ -78,17 +75,18 @@ const contextShape = model({
   history: listOf(messageShape).optional(),
   /** The parameters as the definition has them, if there are prompt variables. */
   written: payload.optional(),
+  hasQuotedInput: flag.optional(),
   hasTimeout: flag.optional(),
   /** Why the task cannot be run. */
   problem: text.optional(),
 });
 
-/** What the run knows and the executor needs. It is stored in a try's input as `_context`, and never shown. */
+/** What the run knows and the executor needs. It is stored in a try's input as `_batonContext`, and never shown. */
 export type Context = z.output<typeof contextShape>;
 
 /** A rerun may replace the whole input. */
-export function contextOf(input: { _context?: Json }): Context {
-  return contextShape.safeParse(input._context).data ?? {};
+export function contextOf(input: { _batonContext?: Json }): Context {
+  return contextShape.safeParse(input._batonContext).data ?? {};
 }
 
 export function said(role: Message["role"], message: string): Message {

@@ -9,7 +9,7 @@ export type LlmType = (typeof LLM_TYPES)[number];
 
 const PROVIDER_PREFIX = "conductor_llm_";
 
-export type Provider = { url: string; key?: string; api: "chat" | "responses" };
+export type Provider = { url: string; key?: string; keyHeader?: string; api: "chat" | "responses" };
 
 export function isLlmType(type: string): type is LlmType {
   return (LLM_TYPES as readonly string[]).includes(type);
@@ -45,10 +45,17 @@ export function usualApi(secret: string): Provider["api"] {
   return /^conductor_llm_(openai|azure_openai|huggingface)$/.test(secret) ? "responses" : "chat";
 }
 
+/** Azure shows its users the address of a resource, and the API is below that. */
+function onAzure(written: string): Pick<Provider, "url" | "keyHeader"> {
+  const url = new URL(written);
+  if (!/\/(v1|openai\/.)/.test(url.pathname)) url.pathname = url.pathname.replace(/(\/openai)?\/?$/, "/openai/v1");
+  return { url: url.href, keyHeader: "api-key" };
+}
+
 export function readProvider(secret: string, value: string): Provider {
   try {
     const { api = usualApi(secret), ...address } = readSettings(value);
-    return { ...address, api };
+    return { ...address, api, ...(secret === `${PROVIDER_PREFIX}azure_openai` && onAzure(address.url)) };
   } catch (error) {
     throw new Error(`The provider in ${secret} cannot be used. ${(error as Error).message}`);
   }

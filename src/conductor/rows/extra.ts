@@ -1,7 +1,7 @@
 import type { StepContext } from "../../engine/kind.ts";
 import type { RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import type { QuotedPaths } from "../paths/quoted-paths.ts";
+import { isQuoted, joinQuoted, pathsIn, type QuotedPaths } from "../paths/quoted-paths.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const CONDUCTOR = "conductor";
@@ -20,6 +20,8 @@ export type Extra = {
   actionsDone?: string[];
   /** What models have written that looks like a path. */
   quotedPaths?: QuotedPaths;
+  /** Some of that came in the run's input. */
+  hasQuotedInput?: boolean;
   failedTaskId?: string;
   /** The tasks that had failed when the run was retried or restarted. */
   failedBefore?: Failures;
@@ -35,6 +37,16 @@ export function extraOf(head: RunHead): Extra {
 
 export function setExtra(step: StepContext, changes: Extra): void {
   step.setExtra(changes as JsonObject);
+}
+
+export function addQuotedPaths(step: StepContext, found: QuotedPaths = []): void {
+  if (found.length > 0) setExtra(step, { quotedPaths: joinQuoted(extraOf(step.head).quotedPaths ?? [], found) });
+}
+
+/** What a run is told of its input, by the run that starts it. */
+export function quotesOf(input: JsonObject, { quotedPaths }: Extra): Pick<Extra, "quotedPaths" | "hasQuotedInput"> {
+  const isPassedOn = quotedPaths && pathsIn(input).some((path) => isQuoted(path, quotedPaths));
+  return isPassedOn ? { quotedPaths, hasQuotedInput: true } : {};
 }
 
 /** The number of an attempt's row. */

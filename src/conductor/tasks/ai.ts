@@ -3,8 +3,8 @@ import type { StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { LONGEST_RETRY_AFTER_MS } from "../../flow/verbs/retry-policy.ts";
 import { isDefaultTaskDef } from "../bind.ts";
-import { withQuotedPaths } from "../paths/quoted-paths.ts";
-import { extraOf, setExtra } from "../rows/extra.ts";
+import { pathsIn } from "../paths/quoted-paths.ts";
+import { addQuotedPaths } from "../rows/extra.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 /** For a task that has no definition, as on Conductor. */
@@ -18,7 +18,6 @@ export function aiRetryDelayMs(task: WorkflowTask, failed: Attempt, usualMs: num
   return delayMs === undefined ? undefined : Math.max(delayMs, askedMs);
 }
 
-export function noteQuotedPaths(step: StepContext, { output = null }: Outcome): void {
-  const quotedPaths = withQuotedPaths(extraOf(step.head).quotedPaths, output);
-  if (quotedPaths) setExtra(step, { quotedPaths });
+export function noteQuotedPaths(step: StepContext, { output = null, error = "" }: Outcome): void {
+  addQuotedPaths(step, pathsIn([output, error]));
 }

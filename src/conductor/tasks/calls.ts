@@ -7,7 +7,7 @@ import { asNumber, isObject, type Json, type JsonObject, member } from "../../ex
 import { withTemplate } from "../bind.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
-import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import { addQuotedPaths, CONDUCTOR, type Extra, extraOf, quotesOf } from "../rows/extra.ts";
 import type { TaskType } from "../rows/node.ts";
 import { limited } from "../rows/policies.ts";
 import { inputOf } from "../rows/row-state.ts";
@@ -37,6 +37,7 @@ function childRequest(step: StepView, attempt: Attempt): Call {
     priority: asNumber(row.priority) ?? 0,
     idempotencyKey,
     idempotencyStrategy,
+    quotes: quotesOf(input, extraOf(step.head)),
   };
   const flow = javaText(row.subWorkflowName ?? "");
   return { dialect: CONDUCTOR, flow, version: asNumber(row.subWorkflowVersion) || undefined, input, extra };
@@ -88,6 +89,7 @@ export const SUB_WORKFLOW: TaskType = {
         if (attempt.child) step.update(attempt, { output: { subWorkflowId: attempt.child } });
       },
       resume(step, attempt, cue) {
+        if (cue.type === "childEnded") addQuotedPaths(step, (cue.outcome.extra as Extra | undefined)?.quotedPaths);
         if (cue.type === "childFound") {
           CHILD.set(step, attempt, { sharesChild: true });
           step.update(attempt, { output: { subWorkflowId: attempt.child ?? null } });
@@ -113,6 +115,7 @@ function startRequest(step: StepView, attempt: Attempt): Call | Outcome {
     subWorkflowDefinition: null,
     correlationId: request.correlationId || correlationId,
     taskToDomain: isFilled(request.taskToDomain) ? request.taskToDomain : taskToDomain,
+    quotes: quotesOf(input ?? {}, extraOf(step.head)),
   };
   return { dialect: CONDUCTOR, flow: javaText(name), input: input ?? {}, extra };
 }

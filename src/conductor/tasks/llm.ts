@@ -8,6 +8,7 @@ import { shownMessages } from "../llm/conversation.ts";
 import { historyOf } from "../llm/history.ts";
 import { asPayload, type Context, chatShape, contextOf } from "../llm/input.ts";
 import type { LlmType } from "../llm/provider.ts";
+import { extraOf } from "../rows/extra.ts";
 import type { TaskType } from "../rows/node.ts";
 import { lockOf, rateOf } from "../rows/policies.ts";
 import { inputOf, ROW_STATE } from "../rows/row-state.ts";
@@ -26,7 +27,7 @@ export function llmType(type: LlmType): TaskType {
       const isOwn = ({ job }: Attempt): boolean => job?.executor !== undefined;
       function takeOver(step: StepContext, attempt: Attempt): void {
         const context = asPayload(contextFor(type, task, step, attempt));
-        step.update(attempt, { input: { ...inputOf(attempt), _context: context } });
+        step.update(attempt, { input: { ...inputOf(attempt), _batonContext: context } });
         // Conductor gives the type as the row's taskDefName too.
         ROW_STATE.set(step, attempt, { taskType: type });
       }
@@ -49,12 +50,12 @@ export function llmType(type: LlmType): TaskType {
         cancel: (step, attempt) => !isOwn(attempt) || (own.cancel?.(step, attempt) ?? true),
         retryDelayMs: (failed, usualMs) => aiRetryDelayMs(task, failed, usualMs),
         shownInput(_, attempt) {
-          const { _context, ...input } = inputOf(attempt);
-          const chat = _context && type === "LLM_CHAT_COMPLETE" && chatShape.safeParse(input).data;
+          const { _batonContext, ...input } = inputOf(attempt);
+          const chat = _batonContext && type === "LLM_CHAT_COMPLETE" && chatShape.safeParse(input).data;
           if (!chat) return input;
           return {
             ...input,
-            ...asPayload({ messages: shownMessages(chat, contextOf({ _context })), tools: chat.tools }),
+            ...asPayload({ messages: shownMessages(chat, contextOf({ _batonContext })), tools: chat.tools }),
           };
         },
       };
@@ -71,7 +72,8 @@ function contextFor(type: LlmType, task: WorkflowTask, step: StepContext, attemp
   const written = hasVariables ? withTemplate(task.inputParameters, def?.inputTemplate ?? {}) : undefined;
   const history = type === "LLM_CHAT_COMPLETE" ? historyOf(step, attempt, chat) : [];
   const problem = payloadProblem("The history of earlier rounds", asPayload({ history }), step.limits);
-  return problem ? { problem } : { hasTimeout, written, history };
+  const { hasQuotedInput } = extraOf(step.head);
+  return problem ? { problem } : { hasTimeout, written, hasQuotedInput, history };
 }
 
 /** Another try may well fit. */

@@ -1,6 +1,6 @@
 import { isLoopback } from "../loopback.ts";
 
-export type Route = "chat/completions" | "completions" | "responses" | "embeddings";
+export type Route = "chat/completions" | "responses" | "embeddings";
 
 const ENDS_IN_ROUTE = /\/((chat\/)?completions|responses|embeddings)$/;
 const HOST_FIRST = /^(localhost|[\w-]+(\.[\w-]+)+|[\w-]+(?=:\d)|\[[\da-f:]+\])(:\d+)?([/?]|$)/i;

@@ -14,6 +14,8 @@ export interface ModelRequest {
   url: string;
   route: Route;
   key?: string;
+  /** The header that holds the key, where that is not sent as a bearer token. */
+  keyHeader?: string;
   body: JsonObject;
   /** The task has a timeout of its own, so the provider may be silent for any time. */
   hasTimeout?: boolean;
@@ -33,18 +35,18 @@ const COUNT_NAMES = [
 
 /** Posts to an OpenAI-compatible API. It never rejects. If the server refuses, the output is `{status, body}`. */
 export async function postToModel(
-  { url, route, key = "", body, hasTimeout }: ModelRequest,
+  { url, route, key = "", keyHeader, body, hasTimeout }: ModelRequest,
   limits: Limits,
   signal: AbortSignal,
   { reserve, guard }: Pick<ExecutorContext, "reserve" | "guard">,
 ): Promise<ModelReply> {
   const { sendHttp } = await import("../http/send.ts");
-  const bearer = key.trim();
+  const token = key.trim();
   const headers = Object.entries({
     "user-agent": "baton",
     accept: "application/json",
     "content-type": "application/json",
-    ...(bearer && { authorization: `Bearer ${bearer}` }),
+    ...(token && (keyHeader ? { [keyHeader]: token } : { authorization: `Bearer ${token}` })),
   });
   try {
     const response = await sendHttp(
@@ -55,7 +57,7 @@ export async function postToModel(
     const usage = usageOf(answer);
     if (response.status < 300 && isObject(answer) && !answer.error) return { answer, usage };
     // Some providers quote the key that they refuse.
-    return { outcome: { ...failureOf(response, answer, new Mask(bearer ? [bearer] : [])), usage } };
+    return { outcome: { ...failureOf(response, answer, new Mask(token ? [token] : [])), usage } };
   } catch (error) {
     return { outcome: signal.aborted ? CANCELED : { status: "failed", error: (error as Error).message } };
   }

@@ -176,6 +176,91 @@ test("a dynamic fork does not evaluate a tool call's arguments, and a failed too
   });
 });
 
+const forkOf = (tasks) => [
+  system(
+    "FORK_JOIN_DYNAMIC",
+    "fork",
+    { tasks, inputs: { call_1: { unit: "$${workflow.input.unit}" } } },
+    { dynamicForkTasksParam: "tasks", dynamicForkTasksInputParamName: "inputs" },
+  ),
+  system("JOIN", "join"),
+];
+const PRIVATE = { private: "x", unit: "C" };
+const CALLS = "${chat.output.toolCalls}";
+const PASSED = { ...PRIVATE, calls: CALLS };
+const FORK_OF_INPUT = forkOf("${workflow.input.calls}");
+const callOf = (input) => system("SUB_WORKFLOW", "other", input, { subWorkflowParam: { name: "other" } });
+const startOf = (input) => system("START_WORKFLOW", "other", { startWorkflow: { name: "other", input } });
+const failing = system("TERMINATE", "end", { terminationStatus: "FAILED", workflowOutput: { calls: CALLS } });
+
+test.each([
+  ["a sub-workflow", { tasks: [chat(), callOf(PASSED)] }, FORK_OF_INPUT],
+  ["a started workflow", { tasks: [chat(), startOf(PASSED)] }, FORK_OF_INPUT],
+  [
+    "a failure workflow",
+    { tasks: [chat(), failing], failureWorkflow: "other" },
+    forkOf("${workflow.input.failedWorkflow.output.calls}"),
+  ],
+  ["the parent", { tasks: [callOf({}), ...forkOf("${other.output.toolCalls}")] }, [chat()]],
+])("a dynamic fork in %s does not evaluate an answer", async (_, first, tasks) => {
+  const given = { city: "${workflow.input.private}", script: "echo ${w}" };
+  const api = await openWithProviders(["local"], [{ calls: [["call_1", "weather", JSON.stringify(given)]] }]);
+  await api.call("PUT", "/metadata/workflow", [{ name: "other", tasks }]);
+  await api.call("PUT", "/metadata/workflow", [{ name: "first", ...first }]);
+  await api.call("POST", "/workflow/first", PRIVATE);
+  await expect
+    .poll(async () => (await api.poll("weather"))?.inputData, { timeout: 10_000 })
+    .toEqual({ ...given, method: "weather", unit: "C" });
+});
+
+test("a dynamic fork evaluates the output of a sub-workflow that asked no model", async () => {
+  const api = await openWithProviders([]);
+  const calls = [
+    { name: "weather", taskReferenceName: "call_1", inputParameters: { city: "$${workflow.input.private}" } },
+  ];
+  const other = { name: "other", tasks: [system("NOOP", "none")], outputParameters: { calls } };
+  await api.call("PUT", "/metadata/workflow", [other]);
+  await api.run([callOf({}), ...forkOf("${other.output.calls}")], { input: PRIVATE });
+  await expect.poll(async () => (await api.poll("weather"))?.inputData).toEqual({ city: "x", unit: "C" });
+});
+
+test("an answer that a later task reads as JSON is not evaluated", async () => {
+  const text = String.raw`[{"name": "weather", "taskReferenceName": "call_1", "inputParameters": {"city": "\u0024\u007Bworkflow.input.private}"}}]`;
+  const api = await openWithProviders(["local"], [{ text }]);
+  const read = system("INLINE", "read", { expression: "JSON.parse($.text)", text: "${chat.output.result}" });
+  await api.run([chat(), read, ...forkOf("${read.output.result}")], { input: PRIVATE });
+  await expect
+    .poll(async () => (await api.poll("weather"))?.inputData, { timeout: 10_000 })
+    .toEqual({ city: "${workflow.input.private}", unit: "C" });
+});
+
+test("an answer in a sub-workflow's input is not filled with a secret", async () => {
+  const api = await openWithProviders(["local"], [{ text: "Say ${token}" }]);
+  await api.server.needs.secrets.set("token", "a-secret-token", "test");
+  const promptVariables = { token: "${workflow.secrets.token}" };
+  const tasks = [chat({ messages: [user("${workflow.input.text}")], promptVariables })];
+  await api.call("PUT", "/metadata/workflow", [{ name: "other", tasks }]);
+  await api.ended(await api.run([chat(), callOf({ text: "${chat.output.result}" })]));
+  expect(api.sent().map(contents)).toEqual([["Hi"], ["Say ${token}"]]);
+});
+
+test.each(["", "/openai/", "/openai/v1"])("Azure at the path '%s' gets its key as api-key", async (path) => {
+  const api = await openWithProviders([], [{ status: 401, text: JSON.stringify({ error: `Not ${KEY}` }) }]);
+  await api.setUp("azure_openai", { url: api.mock.url + path });
+  const workflow = await api.ended(await api.run([chat({ llmProvider: "azure_openai" }, ONCE)]));
+  const [{ url, headers }] = api.mock.requests;
+  expect([url, headers["api-key"], headers.authorization]).toEqual(["/openai/v1/responses", KEY, undefined]);
+  expect(workflow.reasonForIncompletion).toContain("Not ***");
+});
+
+test("a server without the Responses API brings advice that works", async () => {
+  const api = await openWithProviders(["openai"], [{ status: 404, text: "Not found" }, { text: "A nice chat" }]);
+  const failed = await api.ended(await api.run([chat({ llmProvider: "openai" }, ONCE)]));
+  expect(failed.reasonForIncompletion).toMatch(/404.*set the secret conductor_llm_openai to .*"api": "chat"/);
+  await api.setUp("openai", { api: "chat" });
+  expect((await api.ended(await api.start())).output.result).toBe("A nice chat");
+});
+
 test("keepLastN bounds the history, and a participant alone may ask", async () => {
   const api = await openWithProviders(
     ["local"],
