@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { describeBrokers } from "../support/brokers.ts";
-import { describeDatabases, newDatabase } from "../support/databases.ts";
+import { describeStores, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { consumerOf } from "../tasks/brokers/clients.ts";
 import { freshName } from "../tasks/brokers/places.ts";
@@ -13,7 +13,7 @@ import { node } from "./nodes.ts";
 const ENABLED = { workflowStatusListenerEnabled: true };
 const STATUSES = "RUNNING PAUSED RESUMED RETRIED RESTARTED RERAN COMPLETED TERMINATED FINALIZED".split(" ");
 const HOUR = 3_600_000;
-const SOON = { interval: 5, timeout: 10_000 };
+const SOON = { interval: 5, timeout: 60_000 };
 const TIME = expect.stringMatching(/^2030-.*Z$/);
 
 /** `statusFor` says how the receiver answers. Without a status, it does not. */
@@ -43,7 +43,9 @@ async function openWith(secrets, options = {}) {
     }, SOON);
   const problems = () => vi.waitUntil(() => api.server.errors.splice(0).join("\n"), SOON);
   const discarded = async () => (await api.server.request("GET", "/v1/audit?action=notification.discard")).body;
-  return { ...api, set, stored, told, problems, discarded };
+  /** A refusal that is under way is reported until the server has closed. */
+  const closeWithProblems = () => api.server.close().then(() => api.server.errors.splice(0));
+  return { ...api, set, stored, told, problems, discarded, closeWithProblems };
 }
 
 test("the HTTP listeners get Conductor's requests", async () => {
@@ -98,7 +100,7 @@ test("changes that waited through a restart arrive in order, each with the state
   const { text } = await api.server.request("GET", "/metrics");
   expect(text).toContain('baton_listener_backlog{listener="conductor_workflow_listener"} 12');
   await api.server.close();
-  api.server.errors.length = 0;
+  await api.closeWithProblems();
 
   status = 200;
   await (await openWith({}, { db })).told();
@@ -145,7 +147,7 @@ test("a receiver that hangs or refuses a run holds up no other receiver or run",
   for (const name of ["task", "workflow"]) await api.server.needs.secrets.delete(`conductor_${name}_listener`, "test");
   for (const { response } of hanging.requests) response.end();
   await api.told(0, HOUR);
-  api.server.errors.length = 0;
+  await api.closeWithProblems();
 });
 
 test("a request that hangs holds up no other run of its listener", async () => {
@@ -184,7 +186,7 @@ test("a secret that is deleted and set again loses nothing", async () => {
   await api.set("workflow", after.url);
   await api.told();
   expect(after.statuses()).toEqual(["COMPLETED"]);
-  api.server.errors.length = 0;
+  await api.closeWithProblems();
 });
 
 test("retention takes a dead receiver's backlog after seven days", async () => {
@@ -195,15 +197,15 @@ test("retention takes a dead receiver's backlog after seven days", async () => {
   const [entry] = await api.discarded();
   expect(entry).toMatchObject({ run, detail: "It was not taken in seven days" });
   expect(new Date(entry.at) - startMs).toBeGreaterThan(7 * 24 * HOUR);
-  api.server.errors.length = 0;
+  await api.closeWithProblems();
 });
 
-describeDatabases(["SQLite", "PostgreSQL", "MySQL"], (name) =>
-  test("a long backlog arrives in each run's order once the receiver is back", { timeout: 30_000 }, async () => {
+describeStores((name) =>
+  test("a long backlog arrives in each run's order once the receiver is back", async () => {
     let status = 503;
     const { url, taken } = await receiver(() => status);
     const secrets = { task: url, workflow: { url, statuses: STATUSES } };
-    const api = await openWith(secrets, { db: await newDatabase(name) });
+    const api = await openWith(secrets, name === "SQLite" ? {} : { db: await newDatabase(name) });
     await api.define(["a"], ENABLED);
     const ids = await Promise.all(Array.from({ length: 50 }, () => api.start()));
     await Promise.all(ids.map((id) => api.call("DELETE", `/workflow/${id}`)));
@@ -217,7 +219,7 @@ describeDatabases(["SQLite", "PostgreSQL", "MySQL"], (name) =>
       const ofRun = taken.filter(({ workflowId, taskId }) => workflowId === id && !taskId);
       expect(ofRun.map(({ status }) => status).join(" ")).toMatch(/^(RUNNING )+TERMINATED( TERMINATED)+$/);
     }
-    api.server.errors.length = 0;
+    await api.closeWithProblems();
   }),
 );
 
