@@ -137,7 +137,7 @@ test("retention deletes such a call after its sender, and not before", async () 
   const { runtime, errors } = await reopen({ secretsKey: SECOND });
   await expectWaitingMessage({ errors });
   const { store, retention } = runtime;
-  const sweep = () => retention.deleteUnopened(2 ** 47, undefined).then(() => store.undeliveredMessages());
+  const sweep = () => retention.deleteUndelivered(2 ** 47, undefined).then(() => store.undeliveredMessages());
   expect(await sweep()).toHaveLength(1);
   await store.transaction((transaction) => transaction.deleteRuns([id]));
   expect(await sweep()).toEqual([]);
