@@ -20,6 +20,11 @@ export interface StoredMessage extends Message {
   unopened?: true;
 }
 
+/** A message's id begins with its sender's. */
+export function senderOf({ id }: Pick<StoredMessage, "id">): string {
+  return id.split(" ")[0] ?? "";
+}
+
 export interface LogEntry {
   attempt: number;
   at: number;

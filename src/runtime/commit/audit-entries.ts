@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { AuditEntry } from "../../store/audit.ts";
-import type { Intervention, StoredMessage } from "../../store/run-records.ts";
+import { type Intervention, type StoredMessage, senderOf } from "../../store/run-records.ts";
 
 const ACTIONS = new Map([
   ["started", "run.start"],
@@ -39,7 +39,7 @@ export function auditEntryFor(
   return { namespace, by, via: intervention?.via, action, target: flow, run: id, detail };
 }
 
-/** Of a publication that is given up. A message's id begins with its sender's. */
+/** Of a publication that is given up. */
 export function discardEntry({ id, namespace, to }: StoredMessage, detail: string): AuditEntry {
-  return { namespace, by: "server", action: "notification.discard", target: to, run: id.split(" ")[0], detail };
+  return { namespace, by: "server", action: "notification.discard", target: to, run: senderOf({ id }), detail };
 }

@@ -4,7 +4,7 @@ import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { countWithin } from "../../store/rows.ts";
-import type { StoredMessage } from "../../store/run-records.ts";
+import { type StoredMessage, senderOf } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import { type Background, RETRY_MS } from "../background.ts";
 import { type Clock, pause } from "../clock.ts";
@@ -51,8 +51,6 @@ interface Channel {
 
 type Size = { id: string; bytes: number };
 
-/** A message's id begins with its sender's. */
-const senderOf = ({ id }: { id: string }): string => id.slice(0, id.indexOf(" "));
 const bytesOf = (all: { bytes: number }[]): number => all.reduce((sum, { bytes }) => sum + Number(bytes), 0);
 
 /**

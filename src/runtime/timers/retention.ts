@@ -1,5 +1,6 @@
 import { runId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
+import { senderOf } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
@@ -123,8 +124,7 @@ export class Retention {
     // A message's id begins with its sender's.
     const old = (await store.messageSizes({ after }, IDS_PER_QUERY)).filter(({ id }) => id < runId(beforeMs, ""));
     for (const { id } of old) {
-      const [run = ""] = id.split(" ");
-      if (await store.runProgress(run)) continue;
+      if (await store.runProgress(senderOf({ id }))) continue;
       const [message] = await store.undeliveredMessages({ ids: [id] });
       if (message?.unopened && hasEnded((await store.runProgress(message.to))?.status ?? "canceled"))
         await store.transaction((transaction) => transaction.deleteMessages([id]));
