@@ -10,3 +10,8 @@ export function describeDriverError(error: unknown, url: string): string {
   const spellings = [password, percentDecode(password), searchParams.get("password")];
   return spellings.reduce<string>((text, spelling) => (spelling ? text.replaceAll(spelling, "***") : text), said);
 }
+
+/** A host with several addresses fails with an error for each, and has no message of its own. */
+export function lastDialError(error: unknown): NodeJS.ErrnoException {
+  return error instanceof AggregateError ? error.errors.at(-1) : (error as Error);
+}

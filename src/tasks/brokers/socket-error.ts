@@ -1,6 +1,8 @@
+import { lastDialError } from "../driver-error.ts";
+
 /** Why a connection failed, without the file names and numbers that OpenSSL puts in its messages. */
 export function socketProblem(error: unknown): string {
-  const last: NodeJS.ErrnoException = error instanceof AggregateError ? error.errors.at(-1) : error;
+  const last = lastDialError(error);
   const reason = /:SSL routines:\w*:([^:]+)/.exec(last.message)?.[1];
   if (!reason) return last.message;
   if (/alert.*(certificate|unknown ca)/.test(reason))

@@ -7,6 +7,7 @@ import { connect as connectTls } from "node:tls";
 import { pinnedTo } from "../../store/drivers/dialing.ts";
 import { unlessAborted } from "../abortable.ts";
 import { isMetadataName, isRefusedAddress } from "../addresses.ts";
+import { lastDialError } from "../driver-error.ts";
 import type { Guard } from "../guard.ts";
 import { resolveHost } from "../lookup.ts";
 import { percentDecode } from "./content.ts";
@@ -39,7 +40,7 @@ export const systemNetwork: Network = {
       return socket.setNoDelay();
     } catch (error) {
       socket.destroy();
-      throw error instanceof AggregateError ? error.errors.at(-1) : error;
+      throw lastDialError(error);
     }
   },
 };

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { type Channel, type ChannelModel, type ConfirmChannel, connect } from "amqplib";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
+import { lastDialError } from "../../driver-error.ts";
 import type { Guard } from "../../guard.ts";
 import { type BrokerUrl, type Host, readBrokerUrl, socketOptions } from "../url.ts";
 import { keepLongIntegers } from "./long-integers.ts";
@@ -84,7 +85,7 @@ export async function openConnection(text: string, guard: Guard | undefined, sig
       return await whileConnecting(opening, { timeoutMs: CONNECT_MS / url.hosts.length, signal });
     } catch (error) {
       socket.abort();
-      failure = error instanceof AggregateError ? error.errors.at(-1) : error;
+      failure = lastDialError(error);
     }
   }
   // The client drops the broker's reason.

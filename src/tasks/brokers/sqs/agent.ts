@@ -4,6 +4,7 @@ import { Agent as HttpsAgent } from "node:https";
 import { connect as connectTcp, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { whileConnecting } from "../../../store/drivers/dialing.ts";
+import { lastDialError } from "../../driver-error.ts";
 import type { Guard } from "../../guard.ts";
 import { connectThrough } from "../../http/connection.ts";
 import { tunnelFor, withoutLogin } from "../../http/proxy.ts";
@@ -24,7 +25,7 @@ export function agentFor(queue: Queue, guard: Guard | undefined): HttpAgent {
       const late = new AbortController();
       whileConnecting(dial(queue, guard, late.signal), { timeoutMs: CONNECT_MS }, () => late.abort()).then(
         (socket) => done(null, socket),
-        (error) => done(new NotSent((error instanceof AggregateError ? error.errors.at(-1) : error).message)),
+        (error) => done(new NotSent(lastDialError(error).message)),
       );
     },
   });
