@@ -15,8 +15,10 @@ const LAPSED = `stage IN (?) AND due_at <= ?
   AND (stage <> 'matched' OR NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = trigger_events.runs)) LIMIT ?`;
 const ROWS_PER_SWEEP = 200;
 
+/** Each of these is one event on its way to a run, with an entry in the record that says it was kept. */
+export const UNDELIVERED = ["held", "debouncing", "early"] as const;
 /** These wait for other flows, the end of a hold or a pause, or a run to take a signal. The scheduler looks at each when it is due. */
-export const WAITING = ["matching", "held", "debouncing", "early"] as const;
+export const WAITING = ["matching", ...UNDELIVERED] as const;
 /** These may be of use again: a run that waits for no other flow, and an event that reached no run. They make room for others. */
 export const SPARE = ["matched", "missed"] as const;
 /** `known` has no event, and only notes an episode. What does not wait is deleted when it is due. */
@@ -138,7 +140,7 @@ export class KeptEvents {
   async countWaiting(trigger: string): Promise<number> {
     const sql = "SELECT COUNT(DISTINCT event_key) AS n FROM trigger_events WHERE trigger_id = ? AND stage = 'matching'";
     const [values] = await this.sql.query<{ n: number }>(sql, trigger);
-    return Number(values?.n) + (await this.total(trigger, ["held", "debouncing", "early"])).count;
+    return Number(values?.n) + (await this.total(trigger, UNDELIVERED)).count;
   }
 
   /** The caller holds the trigger's row. */

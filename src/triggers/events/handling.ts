@@ -12,6 +12,7 @@ import {
   type Size,
   SPARE,
   type Stage,
+  UNDELIVERED,
   WAITING,
 } from "../../store/kept-events.ts";
 import { Opener, Sealer } from "../../store/sealing.ts";
@@ -141,7 +142,7 @@ export class Handling {
   /** What becomes of a held or debounced event or an early signal takes the place of the entry that said it was kept. */
   drop(kept: KeptEvent, entry?: Entry): void {
     this.events.drop.push(kept);
-    if (["held", "debouncing", "early"].includes(kept.stage)) this.retracted.push(kept.n);
+    if (UNDELIVERED.some((stage) => stage === kept.stage)) this.retracted.push(kept.n);
     if (entry) this.earlier.push({ ...entry, at: this.nowMs, subject: kept.info.subject, key: kept.info.key });
   }
 

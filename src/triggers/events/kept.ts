@@ -1,6 +1,6 @@
 // What brings a kept event back: its time, or the start of its run.
 import { digestOf } from "../../runtime/digest.ts";
-import { type KeptEvent, WAITING } from "../../store/kept-events.ts";
+import { type KeptEvent, UNDELIVERED, WAITING } from "../../store/kept-events.ts";
 import { unchanged } from "../fire.ts";
 import type { TriggerNeeds } from "../needs.ts";
 import { hasMostRunning } from "../running.ts";
@@ -28,7 +28,7 @@ async function advanceOne(handling: Handling): Promise<boolean> {
   const { id, enabled, schedule } = trigger;
   const { events } = needs.store.triggers;
   // That a flow has succeeded stays true while the trigger is disabled.
-  const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : ["held", "debouncing", "early"], 1);
+  const [dropped] = await events.first(id, schedule ? WAITING : enabled ? [] : UNDELIVERED, 1);
   const [next] = dropped ? [dropped] : await events.first(id, WAITING, 1);
   const isDue = next && next.dueAt <= nowMs;
   const mustWait = isDue && !dropped && next.stage === "debouncing" && (await hasMostRunning(needs, trigger));
