@@ -6,7 +6,7 @@ import { baton } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
 import { isAlive } from "../support/processes.ts";
 import { startServer } from "../support/server.ts";
-import { eventually, follow, startAgent, startFlow, until } from "./rig.ts";
+import { enrolByHand, eventually, follow, startAgent, startFlow, until } from "./rig.ts";
 
 const startPool = (server) =>
   Promise.all(["a", "b"].map((name) => startAgent(server, name, { labels: { role: "build" }, env: { WHO: name } })));
@@ -166,21 +166,14 @@ test("a group with a try left moves from an agent that is cut off, which has end
 
 test("an older agent is a problem for a trigger with companions, and refuses an item's group", async () => {
   const server = await startServer();
-  const { token } = (await server.request("POST", "/v1/agents/tokens", { name: "old" })).body;
-  const post = (path, key, body) =>
-    fetch(`${server.url}/v1/agent/${path}`, {
-      method: "POST",
-      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
-      body: JSON.stringify(body),
-    }).then((answer) => answer.json());
-  const { key } = await post("enrol", token, { token, host: "h" });
+  const askForOrders = await enrolByHand(server, "old");
   await startFlow(
     server,
     `triggers: { by: { manual: {} }, t: { file: { path: /in/*.csv, with: [.trl], agent: old } } }
 tasks: { all: { each: { in: [1], tasks: { g: { group: { agent: old, tasks: { t1: { run: id } } } } } } } }`,
   );
   const report = { instance: "i", isFirst: true, host: "h", slots: 1, free: { command: 1 }, holding: [] };
-  expect((await post("orders", key, report)).start).toMatchObject([{ executor: "a group inside an each" }]);
+  expect((await askForOrders(report)).start).toMatchObject([{ executor: "a group inside an each" }]);
   expect((await server.request("GET", "/v1/triggers/f/t")).body.problem).toContain("Upgrade them: old");
   expect((await server.request("GET", "/metrics")).text).toMatch(/^baton_trigger_problem\{.*"t".* 1$/m);
 });

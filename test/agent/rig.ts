@@ -57,3 +57,16 @@ export function follow(server, id) {
 
 /** A shell command that waits for a file, and gives up after a minute. */
 export const until = (file) => `n=0; until [ -e ${file} ] || [ $((n += 1)) = 1200 ]; do sleep 0.05; done`;
+
+/** An agent with no process, whose reports the test writes. Gives the call that asks for its orders. */
+export async function enrolByHand(server, name) {
+  const { token } = (await server.request("POST", "/v1/agents/tokens", { name })).body;
+  const post = (path, key, body) =>
+    fetch(`${server.url}/v1/agent/${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    }).then((answer) => answer.json());
+  const { key } = await post("enrol", token, { token, host: "h" });
+  return (report) => post("orders", key, report);
+}

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { tempFolder } from "../support/folder.ts";
 import { isAlive } from "../support/processes.ts";
 import { startServer } from "../support/server.ts";
-import { eventually, follow, startAgent, startFlow, until } from "./rig.ts";
+import { enrolByHand, eventually, follow, startAgent, startFlow, until } from "./rig.ts";
 
 const ALLOW = ["--allow-user", "nobody", "--allow-user", "daemon", "--allow-user", "no-such-user"];
 const outputsOf = ({ attempts }) =>
@@ -32,16 +32,9 @@ test("a user is refused on the server, and by an agent that does not allow it or
     expect((await run.ended()).error).toContain('does not allow the user "nobody". Start it with --allow-user nobody');
   }
 
-  const { token } = (await server.request("POST", "/v1/agents/tokens", { name: "old" })).body;
-  const post = (path, key, body) =>
-    fetch(`${server.url}/v1/agent/${path}`, {
-      method: "POST",
-      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
-      body: JSON.stringify(body),
-    }).then((answer) => answer.json());
-  const { key } = await post("enrol", token, { token, host: "h" });
+  const askForOrders = await enrolByHand(server, "old");
   await startFlow(server, "tasks: { t: { run: id, agent: old, user: nobody } }");
-  const { start } = await post("orders", key, {
+  const { start } = await askForOrders({
     instance: "i",
     isFirst: true,
     host: "h",
