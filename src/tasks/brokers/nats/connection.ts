@@ -43,7 +43,7 @@ export async function connectToNats(
       return await connectTo(url, host, guard, signal);
     } catch (error) {
       signal.throwIfAborted();
-      failure ??= new Error(`Cannot connect to NATS at ${host.host}:${host.port}: ${whyNot(error)}`);
+      failure ??= new Error(`Cannot connect to NATS at ${host.host}:${host.port}: ${whyNot(error, url)}`);
     }
   }
   throw failure;
@@ -87,9 +87,13 @@ function loginOf({ user, password, options }: BrokerUrl): ConnectionOptions {
   return password ? { user, pass: password } : { token: user };
 }
 
-function whyNot(error: unknown): string {
+function whyNot(error: unknown, { isSecure }: BrokerUrl): string {
   if (error instanceof errors.AuthorizationError) return "it refused the user, password or token";
-  return socketProblem(error);
+  const problem = socketProblem(error);
+  // The server closes with the login unread, so its reset may overtake the TLS alert that says why.
+  return isSecure && /ECONNRESET|EPIPE/.test(problem)
+    ? `it cut the connection, as it does when it wants a client certificate that it trusts (${problem})`
+    : problem;
 }
 
 /** The library's words for a lost connection are a bare "timeout" or "closed connection". */
