@@ -80,7 +80,7 @@ function sideBySide({ resume, ...options }) {
 }
 
 async function measureEach(names, options) {
-  const unfit = options.url && names.find((name) => name in ON_OWN_SERVER);
+  const unfit = options.url && names.find((name) => name in ON_OWN_SERVER || LOADS[name]?.withClient);
   if (unfit) throw new Error(`The workload ${unfit} starts a Baton of its own, so it cannot take --url.`);
   exitOnSignals();
   const print = options.json ? () => {} : console.log;

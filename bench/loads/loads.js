@@ -5,10 +5,14 @@ import { chain } from "./chain.js";
 import { msPerRun } from "./relay.js";
 import { scripts } from "./scripts.js";
 import { wide } from "./wide.js";
+import { withWorkers } from "./workers.js";
 
 const plain = chain();
 
-/** What any server with Conductor's API can be given. `play` is one round, and throws if a run comes out wrong. */
+/**
+ * What any server with Conductor's API can be given. `play` is one round, and throws if a run comes out wrong.
+ * A load that has `withClient` uses Baton's own API instead.
+ */
 export const LOADS = {
   tasks: { title: "Ten worker tasks, `update-v2`", ...plain },
   polling: { title: "Ten worker tasks, poll and update", ...chain({ polls: true }) },
@@ -23,10 +27,17 @@ export const LOADS = {
     play: (...round) => plain.play(...round).then(msPerRun),
   },
   wide: { title: "A fork 1,000 wide", ...wide },
+  workers: { title: "Ten worker tasks, Baton's own workers", unit: "tasks/s", withClient: withWorkers },
+  "workers-alone": {
+    title: "One run at a time, Baton's own workers",
+    unit: "ms",
+    withClient: (server, _, work) => withWorkers(server, 1, (play) => work((seconds) => play(seconds).then(msPerRun))),
+  },
 };
 
 /** Gives `work` a function that plays one round of so many seconds. */
 export async function withLoad(load, { url, key }, { inFlight }, work) {
+  if (load.withClient) return load.withClient({ url, key }, inFlight, work);
   const connections = Array.from({ length: load.inFlight ?? inFlight }, () => new Connection(url, key));
   try {
     const name = await register(connections[0], load.define);

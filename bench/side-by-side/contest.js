@@ -84,7 +84,13 @@ async function crowded(note, workload) {
 export const STAGES = [
   (note) => withDatabaseServer("mysql", (db) => onStore(note, "MySQL", db, ["tasks"])),
   (note) => withDatabaseServer("postgres", (db) => onStore(note, "PostgreSQL", db, ["tasks"])),
-  (note) => onStore(note, "SQLite", undefined, Object.keys(LOADS)),
+  (note) =>
+    onStore(
+      note,
+      "SQLite",
+      undefined,
+      Object.keys(LOADS).filter((name) => !LOADS[name].withClient),
+    ),
   ceiling,
   temporal,
   (note) => footprint(note, "Conductor", withConductor),
