@@ -4,9 +4,11 @@ import { Argument, InvalidArgumentError, Option, program } from "commander";
 import { withServer } from "./baton.js";
 import { LOADS, measure } from "./loads/loads.js";
 import { addNeighbours } from "./neighbours/command.js";
+import { CEILING_LOADS } from "./peers/ceiling/ceiling.js";
 import { fetchPrograms } from "./peers/programs.js";
 import { exitOnSignals } from "./servers.js";
 import { formatSummary, MACHINE } from "./summary.js";
+import { besideCeiling } from "./workloads/beside-ceiling.js";
 import { copy } from "./workloads/copy.js";
 import { sleeping, stored } from "./workloads/crowded.js";
 import { each } from "./workloads/each.js";
@@ -82,12 +84,14 @@ function sideBySide({ resume, ...options }) {
 async function measureEach(names, options) {
   const unfit = options.url && names.find((name) => name in ON_OWN_SERVER || LOADS[name]?.withClient);
   if (unfit) throw new Error(`The workload ${unfit} starts a Baton of its own, so it cannot take --url.`);
+  if (options.ceiling && !names.every((name) => CEILING_LOADS.includes(name)))
+    throw new Error(`The ceiling takes only ${CEILING_LOADS.join(", ")}.`);
   exitOnSignals();
   const print = options.json ? () => {} : console.log;
   const results = {};
   print(MACHINE);
   for (const name of names) {
-    results[name] = await WORKLOADS[name](options);
+    results[name] = await (options.ceiling ? besideCeiling(LOADS[name], options) : WORKLOADS[name](options));
     print(["", results[name].title, ...results[name].figures.map(formatSummary)].join("\n"));
   }
   // A database's or broker's URL may hold a password.
@@ -126,6 +130,7 @@ await program
   )
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")
   .option("--broker <url>", "for messages: a broker that makes topics on first use, such as kafka://127.0.0.1:9092")
+  .option("--ceiling", `for ${CEILING_LOADS.join(", ")}: take turns with the ceiling, on the same kind of store`)
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

@@ -2,7 +2,7 @@ import { withBaton } from "../baton.js";
 import { Connection } from "../connection.js";
 import { LOADS, measure, sample } from "../loads/loads.js";
 import { msPerRun } from "../loads/relay.js";
-import { withCeiling } from "../peers/ceiling.js";
+import { withCeiling } from "../peers/ceiling/ceiling.js";
 import { withConductor } from "../peers/conductor.js";
 import { withDatabaseServer } from "../peers/programs.js";
 import { peakMiB } from "../servers.js";
@@ -70,7 +70,7 @@ async function footprint(note, who, withServer) {
 
 function ceiling(note) {
   const noteHere = (who, name, figure) => note(who, `${name} on SQLite`, figure);
-  return withCeiling((server) =>
+  return withCeiling(undefined, (server) =>
     playLoads(noteHere, "Ceiling", ["tasks", "polling", "payloads", "alone"], server, NODE),
   );
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { withBaton } from "../../bench/baton.js";
 import { LOADS, measure } from "../../bench/loads/loads.js";
-import { withCeiling } from "../../bench/peers/ceiling.js";
+import { withCeiling } from "../../bench/peers/ceiling/ceiling.js";
 import { chart } from "../../bench/side-by-side/chart.js";
 import { tables } from "../../bench/side-by-side/tables.js";
 import { summarize } from "../../bench/summary.js";
@@ -18,7 +18,7 @@ test("each load plays to its end, and a run with the wrong output ends the bench
       await expect(measure({ ...load, define }, server, ONCE)).rejects.toThrow("wrong output");
     }
   });
-  await withCeiling(async (server) => {
+  await withCeiling(undefined, async (server) => {
     for (const load of [LOADS.tasks, LOADS.polling])
       expect((await measure(load, server, ONCE)).median).toBeGreaterThan(0);
   });
