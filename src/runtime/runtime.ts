@@ -31,6 +31,7 @@ import { RunCache } from "./commit/run-cache.ts";
 import { startRun } from "./commit/starter.ts";
 import type { SecretValues } from "./commit/unseal.ts";
 import { Watchers } from "./commit/watchers.ts";
+import { Contention } from "./contention.ts";
 import type { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch/dispatch.ts";
 import type { Evaluations } from "./evaluations.ts";
@@ -74,6 +75,7 @@ export interface RuntimeOptions extends RetentionSettings {
 /** Feeds events to the engine, commits what it decides, and then acts on it. */
 export class Runtime {
   readonly pollers = new Pollers();
+  readonly contention = new Contention();
   readonly outages: Outages;
   readonly observers: Observer[] = [];
   readonly serverId: string;
@@ -117,7 +119,7 @@ export class Runtime {
     const wake = (): void => void this.committer.drain();
     this.queues = new Queues(clock, wake, settings);
     this.locks = new Locks(clock, wake);
-    const { queues, locks, outages, background, serverId } = this;
+    const { queues, locks, outages, background, serverId, contention } = this;
     const cache = new RunCache();
     const loader = new Loader({
       store,
@@ -129,7 +131,18 @@ export class Runtime {
     });
     const maxRunMemory = (): number => Math.max(BUDGETS.run, this.cluster.runMemoryOfPeers);
     const [{ evaluations }, { heldSince }] = [options, settings];
-    const loading = { store, clock, definitions, secrets, cache, loader, evaluations, maxRunMemory, heldSince };
+    const loading = {
+      store,
+      clock,
+      definitions,
+      secrets,
+      cache,
+      loader,
+      contention,
+      evaluations,
+      maxRunMemory,
+      heldSince,
+    };
     this.reader = new RunReader(loading);
     this.committer = new Committer({
       ...loading,

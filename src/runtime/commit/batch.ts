@@ -11,6 +11,7 @@ import type { RunNews, Transaction, WhenHeld } from "../../store/transaction.ts"
 import { RunHeld } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
+import type { Contention } from "../contention.ts";
 import type { Definitions } from "../definitions.ts";
 import type { Evaluations } from "../evaluations.ts";
 import { runHasJustEnded } from "../observer.ts";
@@ -41,6 +42,7 @@ export interface Loading {
   clock: Clock;
   cache: RunCache;
   loader: Loader;
+  contention: Contention;
   definitions: Definitions;
   secrets: SecretValues;
   evaluations?: Evaluations;
@@ -132,6 +134,7 @@ export class Batch {
       }
     }
     if (stale.size === 0) return;
+    this.parts.contention.cacheMisses += stale.size;
     for (const news of await this.transaction.readRunsSince(stale)) await this.catchUp(news, stale.get(news.head.id));
   }
 

@@ -267,8 +267,11 @@ export class Committer {
     const [startMs, beganAt] = [performance.now(), clock.now()];
     const delaysOthers = ({ namespace, flow }: RunHead): boolean =>
       store.isShared && !isApart && this.pacing.isActive(fullName(namespace, flow));
+    let isRepeat = !mayWait;
     const committed = await store
       .transaction(async (transaction) => {
+        if (isRepeat) this.parts.contention.repeatedTransactions++;
+        isRepeat = true;
         const batch = new Batch(transaction, this.parts, clock.now(), delaysOthers);
         const lines = isApart ? new Map<string, Caller[]>() : await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);

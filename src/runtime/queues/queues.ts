@@ -173,7 +173,9 @@ export class Queues {
     const offered = [...rounds.values()].flatMap(({ offers }) => offers);
     const offeredRuns = offered.map(({ run }) => run);
     // Another server that holds a run is about to change it, and waiting for it here could deadlock.
+    const unopened = offered.filter(({ run }) => !batch.runs.has(run));
     await batch.open(offeredRuns, "skip");
+    batch.parts.contention.lostClaims += unopened.filter((offer) => isLost(offer, batch)).length;
     await batch.openLimits([
       ...offered.flatMap(({ run, attempt }) => rateOf(batch.runs.get(run)?.run, attempt)?.name ?? []),
       ...[...rounds.values()].flatMap(({ polls }) => receiptsOf(polls)),
@@ -359,6 +361,12 @@ function firstOf<T>(items: Set<T>, count: number): T[] {
     first.push(item);
   }
   return first;
+}
+
+/** Whether another server holds its run, or has taken it since the queue was read. */
+function isLost({ run, attempt }: QueuedAttempt, batch: Batch): boolean {
+  if (batch.left.has(run) || batch.isUnreadable(run)) return false;
+  return batch.runs.get(run)?.run.attempt(attempt)?.status !== "queued";
 }
 
 /** Under its full name. */

@@ -5,6 +5,7 @@ import type { Catalog } from "../../catalog/catalog.ts";
 import { NAMESPACE, namespaceMadeAt, namespaceNames } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { groupBy } from "../../expressions/group-by.ts";
+import type { Contention } from "../../runtime/contention.ts";
 import { attemptsJustEnded, type ChangedRun, runHasJustEnded } from "../../runtime/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
@@ -113,14 +114,29 @@ function addProcessMetrics(registers: Registry[]): void {
     registers,
     collect: () => memory.set(process.memoryUsage.rss()),
   });
-  const cpu: Counter = new Counter({
-    name: "process_cpu_seconds_total",
-    help: "User and system CPU time",
+  addTotal(registers, "process_cpu_seconds_total", "User and system CPU time", () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
+  });
+}
+
+function addContentionMetrics(registers: Registry[], contention: Contention): void {
+  const add = (name: string, help: string, field: keyof Contention): void =>
+    addTotal(registers, name, help, () => contention[field]);
+  add("baton_cache_misses_total", "Runs that a transaction had to read from the store", "cacheMisses");
+  add("baton_lost_claims_total", "Attempts that another server held or claimed first", "lostClaims");
+  add("baton_repeated_transactions_total", "Transactions on runs that were tried again", "repeatedTransactions");
+}
+
+/** For what is counted elsewhere. */
+function addTotal(registers: Registry[], name: string, help: string, read: () => number): void {
+  const counter: Counter = new Counter({
+    name,
+    help,
     registers,
     collect() {
-      const { user, system } = process.cpuUsage();
-      cpu.reset();
-      cpu.inc((user + system) / 1e6);
+      counter.reset();
+      counter.inc(read());
     },
   });
 }
@@ -193,6 +209,7 @@ function zeroFirst(): (text: string) => string {
 export function serveMetrics(app: FastifyInstance, needs: Needs): Registry {
   const [ofServer, mixed] = [new Registry(), new Registry()];
   addProcessMetrics([ofServer]);
+  addContentionMetrics([ofServer], needs.server.runs.contention);
   const histogram = (name: string, help: string): Histogram =>
     new Histogram({ name, help, buckets: BUCKETS, registers: [ofServer] });
   const commits = histogram("baton_commit_seconds", "Transactions that changed runs, from their start until on disk");
