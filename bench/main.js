@@ -9,6 +9,7 @@ import { fetchPrograms } from "./peers/programs.js";
 import { exitOnSignals } from "./servers.js";
 import { formatSummary, MACHINE } from "./summary.js";
 import { besideCeiling } from "./workloads/beside-ceiling.js";
+import { CLUSTER_CASES, cluster } from "./workloads/cluster/cluster.js";
 import { copy } from "./workloads/copy.js";
 import { sleeping, stored } from "./workloads/crowded.js";
 import { each } from "./workloads/each.js";
@@ -37,6 +38,7 @@ const ON_ANY_SERVER = {
 const ON_OWN_SERVER = {
   sleeping,
   stored,
+  cluster,
   each,
   copy,
   s3,
@@ -81,6 +83,12 @@ function sideBySide({ resume, ...options }) {
   process.exitCode = status ?? 1;
 }
 
+/** A workload's own defaults replace the program's. */
+function withDefaults(options, defaults = {}) {
+  const unset = Object.entries(defaults).filter(([name]) => program.getOptionValueSource(name) !== "cli");
+  return { ...options, ...Object.fromEntries(unset) };
+}
+
 async function measureEach(names, options) {
   const unfit = options.url && names.find((name) => name in ON_OWN_SERVER || LOADS[name]?.withClient);
   if (unfit) throw new Error(`The workload ${unfit} starts a Baton of its own, so it cannot take --url.`);
@@ -92,6 +100,7 @@ async function measureEach(names, options) {
   print(MACHINE);
   for (const name of names) {
     results[name] = await (options.ceiling ? besideCeiling(LOADS[name], options) : WORKLOADS[name](options));
+    results[name] = await WORKLOADS[name](withDefaults(options, WORKLOADS[name].defaults));
     print(["", results[name].title, ...results[name].figures.map(formatSummary)].join("\n"));
   }
   // A database's or broker's URL may hold a password.
@@ -131,6 +140,7 @@ await program
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")
   .option("--broker <url>", "for messages: a broker that makes topics on first use, such as kafka://127.0.0.1:9092")
   .option("--ceiling", `for ${CEILING_LOADS.join(", ")}: take turns with the ceiling, on the same kind of store`)
+  .addOption(new Option("--only <cases...>", "for cluster: only these cases").choices(Object.keys(CLUSTER_CASES)))
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

@@ -1,0 +1,45 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** The clients all begin with a start, so the first moments are not typical. */
+const LEAD_IN_SECONDS = 0.5;
+const TASKS = 'baton_attempts_ended_total{status="succeeded"}';
+
+async function readCounters({ servers, databaseMs, held }) {
+  const read = async (server) => ({ series: await server.metrics(), atMs: performance.now() });
+  return { servers: await Promise.all(servers.map(read)), databaseMs: await databaseMs(), held: await held?.() };
+}
+
+/**
+ * Plays a load with each server held to `share` of a core, and gives what happened in so many seconds of its middle. The
+ * last runs end, and all are checked, without that limit.
+ */
+export async function playRound(cluster, play, share, seconds) {
+  async function watch() {
+    for (const { limit } of cluster.servers) limit(share);
+    await sleep(LEAD_IN_SECONDS * 1000);
+    const ended = sleep(seconds * 1000);
+    const before = await readCounters(cluster);
+    await ended;
+    const after = await readCounters(cluster);
+    for (const { limit } of cluster.servers) limit();
+    return figuresOf(before, after);
+  }
+  return (await Promise.all([watch(), play(seconds + 2 * LEAD_IN_SECONDS)]))[0];
+}
+
+function figuresOf(before, after) {
+  const sum = (amount) => after.servers.reduce((total, end, index) => total + amount(before.servers[index], end), 0);
+  const rise = (name) => (start, end) => end.series.get(name) - start.series.get(name);
+  const tasks = sum(rise(TASKS));
+  const forEachTask = (name) => sum(rise(name)) / tasks;
+  return {
+    rate: sum((start, end) => (1000 * rise(TASKS)(start, end)) / (end.atMs - start.atMs)),
+    databaseMs: (after.databaseMs - before.databaseMs) / tasks,
+    serverMs: 1000 * forEachTask("process_cpu_seconds_total"),
+    commits: forEachTask("baton_commit_seconds_count"),
+    lostClaims: forEachTask("baton_lost_claims_total"),
+    repeats: forEachTask("baton_repeated_transactions_total"),
+    misses: forEachTask("baton_cache_misses_total"),
+    addedMs: after.held && (after.held.ms - before.held.ms) / (after.held.count - before.held.count),
+  };
+}

@@ -1,0 +1,47 @@
+import { withBaton } from "../../baton.js";
+import { Connection } from "../../connection.js";
+import { temporaryDatabase } from "../../database.js";
+import { alsoOnSignal } from "../../servers.js";
+import { cpuGroup } from "./cpu-share.js";
+import { databaseCpu } from "./database-cpu.js";
+import { withDelay } from "./delay.js";
+
+/** Opens each of these inside the one before it, and gives `work` all that they gave. */
+export function withAll([first, ...rest], work, opened = []) {
+  return first ? first((value) => withAll(rest, work, [...opened, value])) : work(opened);
+}
+
+async function withMember(url, cli, work) {
+  const group = cpuGroup();
+  let exited;
+  const remove = alsoOnSignal(async () => {
+    await exited;
+    group.remove();
+  });
+  function serve(server) {
+    exited = new Promise((resolve) => server.child.once("exit", resolve));
+    group.add(server.pid);
+    return work({ ...server, limit: group.limit, metrics: () => readMetrics(server) });
+  }
+  return withBaton(undefined, serve, { env: { BATON_DB: url }, cli }).finally(remove);
+}
+
+/** Each series with its value. */
+async function readMetrics({ url, key }) {
+  const connection = new Connection(url, key);
+  const text = await connection.request("GET", "/metrics").finally(() => connection.close());
+  return new Map(Array.from(text.matchAll(/^(\w\S*) (\S+)$/gm), ([, series, value]) => [series, Number(value)]));
+}
+
+/** Gives `work` so many servers on one new database, whose round trips take `delayMs` longer. */
+export async function withCluster({ db, size, delayMs, cli }, work) {
+  const database = await temporaryDatabase(db);
+  const cpu = await databaseCpu(database.url);
+  const drop = alsoOnSignal(() => cpu.close().then(database.drop));
+  const serve = ({ url, held }) =>
+    withAll(
+      Array(size).fill((use) => withMember(url, cli, use)),
+      (servers) => work({ servers, databaseMs: cpu.read, held }),
+    );
+  return (delayMs ? withDelay(database.url, delayMs, serve) : serve(database)).finally(drop);
+}
