@@ -99,8 +99,8 @@ async function measureEach(names, options) {
   const results = {};
   print(MACHINE);
   for (const name of names) {
-    results[name] = await (options.ceiling ? besideCeiling(LOADS[name], options) : WORKLOADS[name](options));
-    results[name] = await WORKLOADS[name](withDefaults(options, WORKLOADS[name].defaults));
+    const given = withDefaults(options, WORKLOADS[name].defaults);
+    results[name] = await (options.ceiling ? besideCeiling(LOADS[name], given) : WORKLOADS[name](given));
     print(["", results[name].title, ...results[name].figures.map(formatSummary)].join("\n"));
   }
   // A database's or broker's URL may hold a password.
