@@ -149,6 +149,7 @@ export class Runtime {
       queues,
       locks,
       outages,
+      isAwaited: (id) => this.progressWatchers.has(id),
       onCommit: (changed, elapsedMs) => {
         this.act(changed);
         if (changed.length > 0) this.tell((observer) => observer.committed(changed, elapsedMs));

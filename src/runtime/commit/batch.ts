@@ -396,10 +396,11 @@ export class Batch {
   }
 
   /** Call it once the transaction has committed. */
-  release(): void {
+  release(isAwaited: (run: string) => boolean): void {
     for (const [id, live] of this.runs) {
-      // Most runs are never read after their end, so an ended one is kept only if it has been read.
-      if ((runHasJustEnded(live) && !live.loaded.wasRead) || live.isRemoved || this.unreadable.has(id)) continue;
+      // Most runs are never read after their end, so an ended one is kept only if it has been read or is awaited.
+      const isDone = runHasJustEnded(live) && !live.loaded.wasRead && !isAwaited(id);
+      if (isDone || live.isRemoved || this.unreadable.has(id)) continue;
       const isForLargerServer = isTooLarge(live.run) && live.run.maxMemory > BUDGETS.run;
       if (!isForLargerServer) this.parts.cache.add(live.loaded);
     }

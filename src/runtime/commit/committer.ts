@@ -107,6 +107,7 @@ interface Parts extends Loading {
   queues: Queues;
   locks: Locks;
   outages: Outages;
+  isAwaited(run: string): boolean;
   /** Is told of the changed runs once they are on disk, before any caller is answered. */
   onCommit(changed: LiveRun[], elapsedMs: number): void;
 }
@@ -310,7 +311,7 @@ export class Committer {
           : this.fail(group, error, beganAt, isApart),
       );
     if (Array.isArray(committed)) return committed;
-    committed.batch.release();
+    committed.batch.release(this.parts.isAwaited);
     for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
     if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
     for (const pending of committed.answers.keys()) this.remove(pending);

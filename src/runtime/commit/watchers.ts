@@ -11,6 +11,10 @@ export class Watchers<News> {
     return [...this.byRun.keys()];
   }
 
+  has(id: string): boolean {
+    return this.byRun.has(id);
+  }
+
   /** Returns what removes it. */
   add(id: string, watcher: Watcher<News>, attempt = WHOLE_RUN): () => void {
     const byAttempt = this.byRun.get(id) ?? new Map<number, Set<Watcher<News>>>();
