@@ -1,7 +1,6 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { pipeline, type Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import { NAMESPACE_HEADER, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/namespace.ts";
 import { escapedText } from "../expressions/charset.ts";
 import { isObject, type JsonObject, member, stringifyJson, tryParseJson } from "../expressions/json.ts";
@@ -114,12 +113,21 @@ function noAnswer({ url }: Remote, error: NodeJS.ErrnoException): never {
 async function readAnswer<T>(remote: Remote, response: http.IncomingMessage, isText = false): Promise<T> {
   const status = response.statusCode ?? 0;
   // Only something that is not Baton answers with other bytes, and its status then says more than they do.
-  const body = escapedText(await buffer(response).catch((error: Error) => noAnswer(remote, error)));
+  const body = escapedText(await bodyOf(response).catch((error: Error) => noAnswer(remote, error)));
   if (status < 300 && isText) return body as T;
   const value = tryParseJson(body);
   if (status < 300 && typeof value === "object" && value !== null) return value as T;
   if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
   throw new ForeignAnswer(remote.url.origin, status);
+}
+
+/** Node's own `buffer` goes through a Blob, which takes longer than the rest of a small answer. */
+function bodyOf(response: http.IncomingMessage): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    response.on("data", (chunk: Buffer) => chunks.push(chunk));
+    response.on("end", () => resolve(Buffer.concat(chunks))).on("error", reject);
+  });
 }
 
 async function exchange(remote: Remote, call: Call): Promise<http.IncomingMessage> {

@@ -4,7 +4,7 @@ import type { Json } from "../expressions/json.ts";
 import type { Result } from "../service/workers/report.ts";
 import type { ClaimedTask } from "../service/workers/work.ts";
 import type { Connection } from "./connection.ts";
-import { BatonError, FinalError, Interruption } from "./errors.ts";
+import { BatonError, FinalError, type Interruption } from "./errors.ts";
 import { Lease } from "./lease.ts";
 import { TaskLog } from "./task-log.ts";
 import { messageOf, traceOf } from "./thrown.ts";
@@ -34,6 +34,7 @@ export class Job {
   private readonly interrupt = new AbortController();
   private hasReturned = false;
   private isTaken = false;
+  private endCall: ((outcome: Outcome) => void) | undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -55,43 +56,45 @@ export class Job {
 
   /** Never rejects. */
   async run(perform: WorkFunction): Promise<void> {
-    const { stopping, drained } = this.stages;
     const lease = new Lease(this.connection, this.claim, (why) => {
       this.isTaken = true;
       this.tell(why);
     });
-    const over = new AbortController();
-    stopping.addEventListener("abort", () => this.tell(new Interruption("closed")), { signal: over.signal });
-    const abandoned = new Promise<Outcome>((resolve) => {
-      const abandon = (): void => resolve(GIVEN_BACK);
-      if (drained.aborted) abandon();
-      drained.addEventListener("abort", abandon, { signal: over.signal });
+    const result = await new Promise<Outcome>((resolve) => {
+      this.endCall = resolve;
+      if (this.stages.stopping.aborted) resolve(GIVEN_BACK);
+      else void this.call(perform).then(resolve);
     });
-
-    const result = stopping.aborted ? GIVEN_BACK : await Promise.race([this.call(perform), abandoned]);
     this.hasReturned = true;
     await this.log.flush();
     lease.end();
     // What was taken from this worker is not its own to give back: another may have it by now.
     if (result !== GIVEN_BACK || !this.isTaken)
       await this.report(result).catch((error) => this.warn("The result", error));
-    over.abort();
+  }
+
+  /** Gives the task back without waiting for its function. */
+  abandon(): void {
+    this.endCall?.(GIVEN_BACK);
   }
 
   /** What a function has left behind, such as a listener, must not hear of things after its end. */
-  private tell(why: Interruption): void {
+  tell(why: Interruption): void {
     if (!this.hasReturned) this.interrupt.abort(why);
   }
 
   private async call(perform: WorkFunction): Promise<Outcome> {
-    const { claim, log } = this;
+    const { claim, log, interrupt } = this;
     const task: Task = {
       id: claim.attempt,
       name: claim.task,
       run: claim.run,
       flow: claim.flow,
       retries: claim.retries,
-      signal: this.interrupt.signal,
+      // Node makes a signal at its first use, and that costs more than all else here.
+      get signal() {
+        return interrupt.signal;
+      },
       log: (line) => log.write(typeof line === "string" ? line : inspect(line)),
     };
     try {

@@ -17,6 +17,7 @@ type Terms = Pick<ClaimedTask, "attempt" | "claim" | "leaseMs" | "timeoutMs">;
 /** Keeps a claimed attempt this worker's, and says when it no longer is. */
 export class Lease {
   private readonly renewing = new AbortController();
+  private firstHold: NodeJS.Timeout | undefined;
   private lapse: NodeJS.Timeout | undefined;
   private timeoutAt: number | undefined;
 
@@ -26,17 +27,19 @@ export class Lease {
     private readonly onTaken: (why: Interruption) => void,
   ) {
     this.renewed(terms.timeoutMs);
-    void this.renew();
+    this.firstHold = setTimeout(() => this.renew(), FIRST_HOLD_MS);
   }
 
   end(): void {
-    this.renewing.abort();
+    // Most tasks end before their first hold, and an abort is costly.
+    if (this.firstHold) clearTimeout(this.firstHold);
+    else this.renewing.abort();
     clearTimeout(this.lapse);
   }
 
   private async renew(): Promise<void> {
     const { signal } = this.renewing;
-    await pause(FIRST_HOLD_MS, signal);
+    this.firstHold = undefined;
     while (!signal.aborted) {
       // A refusal means that the run is gone or the key is revoked.
       const { taken, timeoutMs } = await this.hold().catch((): Hold => ({ taken: "lost" }));

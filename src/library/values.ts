@@ -1,9 +1,10 @@
 // Between a program's values and Baton's JSON, whose exact numbers a program could do no arithmetic on.
-import { ExactNumber, isObject } from "../expressions/json.ts";
+import { ExactNumber, isObject, type Json, type JsonObject, setMember } from "../expressions/json.ts";
 import { BatonError } from "./errors.ts";
 
 /** A whole float such as `1.0` becomes a number, and an integer past 2^53 a bigint. */
 export function decode(value: unknown): unknown {
+  if (typeof value !== "object") return value;
   if (value instanceof ExactNumber) return /[.eE]/.test(value.text) ? Number(value.text) : BigInt(value.text);
   if (Array.isArray(value)) return value.map(decode);
   return isObject(value) ? mapMembers(value, decode) : value;
@@ -34,8 +35,12 @@ function exact(given: unknown, path: string, around: unknown[]): unknown {
 
 /** Keeps `__proto__` a key like any other, and leaves out what is undefined, as JSON does. */
 function mapMembers(object: object, change: (member: unknown, key: string) => unknown): object {
-  const members = Object.entries(object).filter(([, member]) => member !== undefined);
-  return Object.fromEntries(members.map(([key, member]) => [key, change(member, key)]));
+  const copy: JsonObject = {};
+  for (const key of Object.keys(object)) {
+    const member = (object as Record<string, unknown>)[key];
+    if (member !== undefined) setMember(copy, key, change(member, key) as Json);
+  }
+  return copy;
 }
 
 function refuse(path: string, what: string): never {

@@ -38,8 +38,8 @@ export class QueueWorker {
   };
   private readonly signals: Stages;
   private readonly results: Results;
-  /** The tasks that have no result yet. */
-  private readonly held = new Set<ClaimedTask>();
+  /** The jobs that have no result yet. */
+  private readonly held = new Set<Job>();
   /** Ids with one beginning lie together in the store's index. */
   private readonly requests = { prefix: randomUUID(), count: 0 };
   private onRoom: (() => void) | undefined;
@@ -58,7 +58,7 @@ export class QueueWorker {
     this.concurrency = concurrency;
     const { stopping, drained, cutOff } = this.stages;
     this.signals = { stopping: stopping.signal, drained: drained.signal, cutOff: cutOff.signal };
-    // Each job listens to them.
+    // The calls of each job listen to them.
     setMaxListeners(0, ...Object.values(this.signals));
     this.results = new Results(connection, this.signals);
     this.begun = this.begin();
@@ -73,10 +73,14 @@ export class QueueWorker {
   async stop(drainMs: number): Promise<void> {
     const { stopping, drained, cutOff } = this.stages;
     const timers = [
-      setTimeout(() => drained.abort(new Interruption("closed")), drainMs),
+      setTimeout(() => {
+        drained.abort(new Interruption("closed"));
+        for (const job of this.held) job.abandon();
+      }, drainMs),
       setTimeout(() => cutOff.abort(), drainMs + LAST_CALL_MS),
     ];
     stopping.abort();
+    for (const job of this.held) job.tell(new Interruption("closed"));
     await this.ended;
     for (const timer of timers) clearTimeout(timer);
   }
@@ -96,10 +100,11 @@ export class QueueWorker {
     const { stopping } = this.signals;
     let refusal: string | undefined;
     while (!stopping.aborted) {
-      if (this.held.size === this.concurrency) {
-        await new Promise<void>((resolve) => (this.onRoom = resolve));
-        continue;
-      }
+      await new Promise<void>((resolve) => {
+        this.onRoom = resolve;
+        this.gather();
+      });
+      if (stopping.aborted) break;
       const batch = this.results.take();
       const poll = this.poll(batch, batch.length > 0 ? POLL_WITH_RESULTS_MS : POLL_MS);
       try {
@@ -147,22 +152,22 @@ export class QueueWorker {
 
   private take(tasks: ClaimedTask[]): void {
     for (const task of tasks) {
-      this.held.add(task);
-      const deliver = (result: Result): Promise<void> => {
-        this.makeRoom(task);
+      const job: Job = new Job(this.connection, task, this.signals, (result) => {
+        this.held.delete(job);
+        this.gather();
         return this.results.add(result);
-      };
-      const job = new Job(this.connection, task, this.signals, deliver).run(this.perform).then(() => {
-        this.jobs.delete(job);
-        if (this.held.has(task)) this.makeRoom(task);
       });
-      this.jobs.add(job);
+      this.held.add(job);
+      const done = job.run(this.perform).then(() => {
+        this.jobs.delete(done);
+        if (this.held.delete(job)) this.gather();
+      });
+      this.jobs.add(done);
     }
   }
 
   /** The results of one turn of the event loop share a request: the next poll, unless one is under way. */
-  private makeRoom(task: ClaimedTask): void {
-    this.held.delete(task);
+  private gather(): void {
     if (this.isGathering) return;
     this.isGathering = true;
     setImmediate(() => {
