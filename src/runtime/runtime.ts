@@ -38,6 +38,7 @@ import type { Evaluations } from "./evaluations.ts";
 import { HoldSweeper } from "./holds.ts";
 import type { Observer } from "./observer.ts";
 import { Outages } from "./outages.ts";
+import { Affinity } from "./queues/affinity.ts";
 import { Locks } from "./queues/locks.ts";
 import { Pollers } from "./queues/pollers.ts";
 import { Queues } from "./queues/queues.ts";
@@ -117,7 +118,9 @@ export class Runtime {
     this.background = new Background(clock, onError);
     this.outages = new Outages(clock);
     const wake = (): void => void this.committer.drain();
-    this.queues = new Queues(clock, wake, settings);
+    const affinity = new Affinity(() => this.cluster.peerCount);
+    this.observers.push(affinity);
+    this.queues = new Queues(clock, wake, settings, affinity);
     this.locks = new Locks(clock, wake);
     const { queues, locks, outages, background, serverId, contention } = this;
     const cache = new RunCache();

@@ -55,9 +55,10 @@ export class Cluster {
   readonly topics = new Map<string, Gossip>();
   /** The most memory that any other live server has for one run. */
   runMemoryOfPeers = 0;
+  /** How many other servers were alive at the last heartbeat. */
+  peerCount = 0;
   private readonly look: Throttle;
   private readonly announcement: Throttle;
-  private hasPeers = false;
   /** The oldest revision of the catalog that a live server had at this one's last heartbeat. */
   private revisionOfPeers = -1;
   /** Since when this server has beaten without a gap. */
@@ -77,6 +78,10 @@ export class Cluster {
       await duties.look();
     });
     this.announcement = new Throttle(clock, background, GATHER_MS, async () => store.bus?.announce());
+  }
+
+  private get hasPeers(): boolean {
+    return this.peerCount > 0;
   }
 
   /** Must have resolved before this server claims anything, or others would take it for dead. */
@@ -155,7 +160,7 @@ export class Cluster {
     // A beat that is dated in the future was the last before the clock was set back.
     const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < clock.now() + LEASE_MS;
     const peers = servers.filter(({ id, seenAt }) => id !== serverId && isRecent(seenAt));
-    this.hasPeers = peers.length > 0;
+    this.peerCount = peers.length;
     this.revisionOfPeers = Math.min(Number(state.revision), ...peers.map((peer) => Number(peer.state.revision ?? -1)));
     this.runMemoryOfPeers = Math.max(0, ...peers.map((peer) => Number(peer.state.runMemory ?? 0)));
     // Workers may be waiting on that server with their results.

@@ -5,7 +5,7 @@ import type { RunView } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { namespaceOf } from "../../store/full-names.ts";
-import { laneOf, limitName, queueOf } from "../../store/rows.ts";
+import { limitName } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
 import type { QueuedAttempt } from "../../store/transaction.ts";
 import type { PollRequest } from "../change.ts";
@@ -16,7 +16,9 @@ import { addToReceipt, receiptFrom } from "../receipts.ts";
 import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
 import { Tally } from "../tally.ts";
+import type { Affinity } from "./affinity.ts";
 import { Alarms } from "./alarms.ts";
+import { hasMoved, isLost, offerOf } from "./offers.ts";
 import { isHungry, type Poll, QueuePolls } from "./polls.ts";
 import { admit } from "./rates.ts";
 import { Turns } from "./turns.ts";
@@ -40,6 +42,8 @@ const SWEEP_MS = 100;
 /** One queue's part in a batch. */
 interface Round {
   offers: QueuedAttempt[];
+  /** In a cluster, what takes the place of offers that are lost to other servers. Their runs are not open. */
+  spare: QueuedAttempt[];
   /** Those that may claim. */
   polls: Poll[];
   /** More may be stored than was read. */
@@ -76,6 +80,7 @@ export class Queues {
     private readonly clock: Clock,
     private readonly wake: () => void,
     private readonly settings: Settings,
+    private readonly affinity: Affinity,
   ) {
     this.alarms = new Alarms(clock, (queue) => this.lookAgain(queue));
   }
@@ -170,18 +175,14 @@ export class Queues {
       rounds.set(queue, await this.read(batch, queue, (hasExecutors ? unread : ready).has(queue), queued.get(queue)));
     }
 
+    await this.openOffers(batch, [...rounds.values()]);
     const offered = [...rounds.values()].flatMap(({ offers }) => offers);
-    const offeredRuns = offered.map(({ run }) => run);
-    // Another server that holds a run is about to change it, and waiting for it here could deadlock.
-    const unopened = offered.filter(({ run }) => !batch.runs.has(run));
-    await batch.open(offeredRuns, "skip");
-    batch.parts.contention.lostClaims += unopened.filter((offer) => isLost(offer, batch)).length;
     await batch.openLimits([
       ...offered.flatMap(({ run, attempt }) => rateOf(batch.runs.get(run)?.run, attempt)?.name ?? []),
       ...[...rounds.values()].flatMap(({ polls }) => receiptsOf(polls)),
     ]);
 
-    const hasSecrets = offeredRuns.some((run) => batch.runs.get(run)?.graph.secrets);
+    const hasSecrets = offered.some(({ run }) => batch.runs.get(run)?.graph.secrets);
     // Another server may have stored one just now.
     if (hasSecrets) await this.settings.refreshWithin(batch.transaction);
 
@@ -204,7 +205,7 @@ export class Queues {
   }
 
   private async read(batch: Batch, queue: string, isUnread: boolean, queued: QueuedAttempt[] = []): Promise<Round> {
-    const round: Round = { offers: queued, polls: [] };
+    const round: Round = { offers: queued, spare: [], polls: [] };
     const waiting = this.waiting.get(queue);
     for (const [lane, { demand }] of [...(waiting?.lanes ?? [])]) {
       const stuck = this.stuck.get(queue) ?? 0;
@@ -215,17 +216,42 @@ export class Queues {
       if (sharings.length > 0) {
         stored = await this.turns.rank(batch, queue, sharings, { limit, stuck }, isUnread, queued);
         round.offers = round.offers.filter((offer) => offer.lane !== lane);
-      } else if (isUnread && !this.isHeldBack(queue, lane))
-        stored = await batch.transaction.peekQueue(queue, lane, limit);
+      } else if (!isUnread || this.isHeldBack(queue, lane)) continue;
+      else if (this.affinity.appliesTo(lane)) {
+        const choice = await this.affinity.choose(batch, queue, lane, limit, queued);
+        stored = choice.stored;
+        round.spare.push(...choice.spare);
+        round.isCutShort ||= choice.isCutShort;
+      } else stored = await batch.transaction.peekQueue(queue, lane, limit);
       round.isCutShort ||= stored.length === limit;
       round.offers = [...stored, ...round.offers];
     }
-    round.offers.sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
+    round.offers = this.affinity.rank(batch, round.offers);
     // Only as many polls can claim as there are offers, however many wait.
     const lanes = new Set(round.offers.map(({ lane }) => lane));
     round.polls = this.waiting.get(queue)?.first(Math.min(round.offers.length, PER_BATCH.polls), lanes) ?? [];
     for (const poll of round.polls) this.serving.add(poll);
     return round;
+  }
+
+  /** Opens the offers' runs. A spare offer takes the place of each that is lost, until none is. */
+  private async openOffers(batch: Batch, rounds: Round[]): Promise<void> {
+    let untried = rounds.flatMap((round) => round.offers.map((offer) => ({ round, offer })));
+    while (untried.length > 0) {
+      const unopened = new Set(untried.map(({ offer }) => offer.run).filter((run) => !batch.runs.has(run)));
+      // Another server that holds a run is about to change it, and waiting for it here could deadlock.
+      await batch.open(unopened, "skip");
+      untried = untried.flatMap(({ round, offer }) => {
+        if (hasMoved(offer, batch)) round.offers = round.offers.filter((other) => other !== offer);
+        else if (!isLost(offer, batch)) return [];
+        if (unopened.has(offer.run)) batch.parts.contention.lostClaims++;
+        this.affinity.forget(offer);
+        const index = round.spare.findIndex(({ lane }) => lane === offer.lane);
+        const spare = index < 0 ? [] : round.spare.splice(index, 1);
+        round.offers.push(...spare);
+        return spare.map((next) => ({ round, offer: next }));
+      });
+    }
   }
 
   /** Says whether the queue has more to offer: in the next batch, or once some of its runs have been loaded. */
@@ -273,20 +299,11 @@ export class Queues {
 
   private queuedIn(batch: Batch): Map<string, QueuedAttempt[]> {
     const offers = new Map<string, QueuedAttempt[]>();
-    for (const [run, live] of batch.runs) {
-      const { head } = live.run;
+    for (const live of batch.runs.values()) {
       for (const { after } of live.attempts.values()) {
-        const queue = after.status === "queued" ? queueOf(after, head) : undefined;
-        const lane = laneOf(after, head, live.graph.secrets !== undefined);
-        if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
-        const offer = {
-          run,
-          attempt: after.seq,
-          lane,
-          priority: priorityOf(after, head),
-          queuedAt: after.queuedAt ?? 0,
-        };
-        if (!offers.get(queue)?.push(offer)) offers.set(queue, [offer]);
+        const offer = offerOf(live, after);
+        if (!offer || !this.waiting.has(offer.queue) || this.isHeldBack(offer.queue, offer.lane)) continue;
+        if (!offers.get(offer.queue)?.push(offer)) offers.set(offer.queue, [offer]);
       }
     }
     return offers;
@@ -361,12 +378,6 @@ function firstOf<T>(items: Set<T>, count: number): T[] {
     first.push(item);
   }
   return first;
-}
-
-/** Whether another server holds its run, or has taken it since the queue was read. */
-function isLost({ run, attempt }: QueuedAttempt, batch: Batch): boolean {
-  if (batch.left.has(run) || batch.isUnreadable(run)) return false;
-  return batch.runs.get(run)?.run.attempt(attempt)?.status !== "queued";
 }
 
 /** Under its full name. */
