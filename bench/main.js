@@ -140,7 +140,11 @@ await program
   .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")
   .option("--broker <url>", "for messages: a broker that makes topics on first use, such as kafka://127.0.0.1:9092")
   .option("--ceiling", `for ${CEILING_LOADS.join(", ")}: take turns with the ceiling, on the same kind of store`)
-  .addOption(new Option("--only <cases...>", "for cluster: only these cases").choices(Object.keys(CLUSTER_CASES)))
+  .addOption(
+    new Option("--only <cases...>", "for cluster: these cases, instead of tasks and delay").choices(
+      Object.keys(CLUSTER_CASES),
+    ),
+  )
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

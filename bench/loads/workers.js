@@ -17,8 +17,7 @@ outputs: { payload: "\${{ tasks.step${STEPS}.output.payload }}" }
 }
 
 /** Runs of ten worker tasks, which one program starts, serves and awaits through the library, as the manual shows. */
-export async function withWorkers({ url, key }, inFlight, work) {
-  const name = `bench_${randomBytes(4).toString("hex")}`;
+export async function withWorkers({ url, key }, inFlight, work, name = `bench_${randomBytes(4).toString("hex")}`) {
   const baton = await connect({ url, key });
 
   async function playRun() {

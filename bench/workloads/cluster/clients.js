@@ -1,5 +1,7 @@
 import { register } from "../../conductor.js";
 import { Connection } from "../../connection.js";
+import { withWorkers } from "../../loads/workers.js";
+import { withAll } from "./servers.js";
 
 /** Each client keeps its connection to one server, as behind a load balancer that spreads connections. */
 export function byConnection(servers, index) {
@@ -30,3 +32,9 @@ export const clientsOf =
       for (const connection of connections) connection.close();
     }
   };
+
+/** A program for each server, which starts, serves and awaits runs through the library. All share one queue. */
+export function libraryWorkers(servers, inFlight, work) {
+  const programs = servers.map((server) => (use) => withWorkers(server, inFlight / servers.length, use, "shared"));
+  return withAll(programs, (plays) => work((seconds) => Promise.all(plays.map((play) => play(seconds)))));
+}

@@ -1,7 +1,7 @@
 import { LOADS } from "../../loads/loads.js";
 import { summarize } from "../../summary.js";
-import { byRequest, clientsOf } from "./clients.js";
-import { playRound } from "./round.js";
+import { byRequest, clientsOf, libraryWorkers } from "./clients.js";
+import { playRound, warmUp } from "./round.js";
 import { withAll, withCluster } from "./servers.js";
 
 const SHARE = 0.25;
@@ -13,14 +13,12 @@ const sizes = (clients, ...counts) => counts.map((size) => ({ size, clients }));
 export const CLUSTER_CASES = {
   tasks: {
     title: "`update-v2`",
-    sides: [
-      ...sizes(tasks, 1, 2, 4),
-      { size: 4, clients: tasks, share: true, note: "with the load of one" },
-      { size: 4, clients: clientsOf(LOADS.tasks, byRequest), note: "each request to any" },
-    ],
+    sides: [...sizes(tasks, 1, 2, 4), { size: 4, clients: tasks, share: true }],
   },
+  delay: { title: "`update-v2`, 1 ms added", delayMs: 1, sides: sizes(tasks, 1, 2, 4) },
   polling: { title: "Poll and update", sides: sizes(clientsOf(LOADS.polling), 1, 4) },
-  delay: { title: "`update-v2`, 1 ms further", delayMs: 1, sides: sizes(tasks, 1, 2, 4) },
+  workers: { title: "Baton's own workers", sides: sizes(libraryWorkers, 1, 4) },
+  requests: { title: "`update-v2`, each request to any server", sides: sizes(clientsOf(LOADS.tasks, byRequest), 1, 4) },
 };
 
 const FIGURES = {
@@ -37,15 +35,15 @@ const FIGURES = {
 };
 
 /** Gives each side's rounds. */
-function playCase({ sides }, clusterOf, { inFlight, warmUp, seconds, rounds }) {
+function playCase({ sides }, clusterOf, { inFlight, warmUp: cpuSeconds, seconds, rounds }) {
   const withClients = sides.map(
     ({ size, clients, share }) =>
       (use) =>
         clients(clusterOf(size).servers, share ? inFlight : inFlight * size, use),
   );
   return withAll(withClients, async (plays) => {
-    // Without a limit, since on a quarter of a core the JIT would take four times as long.
-    for (const [index, { size, note }] of sides.entries()) if (!note) await plays[index](warmUp * size);
+    for (const [index, { size, share }] of sides.entries())
+      if (!share) await warmUp(clusterOf(size), plays[index], cpuSeconds);
     const played = sides.map(() => []);
     for (let round = 0; round < rounds; round++)
       for (const [index, { size }] of sides.entries())
@@ -55,7 +53,7 @@ function playCase({ sides }, clusterOf, { inFlight, warmUp, seconds, rounds }) {
 }
 
 function rowsOf({ title, sides }, played) {
-  return sides.map(({ size, note }, index) => {
+  return sides.map(({ size, share }, index) => {
     const rounds = played[index].map((round, number) => ({
       ...round,
       rateRatio: round.rate / played[0][number].rate,
@@ -71,13 +69,17 @@ function rowsOf({ title, sides }, played) {
           Array.from(rounds, (round) => round[key]),
         ),
       ]);
-    return { load: title, servers: note ? `${size}, ${note}` : `${size}`, ...Object.fromEntries(figures) };
+    return {
+      load: title,
+      servers: share ? `${size}, with the load of one` : `${size}`,
+      ...Object.fromEntries(figures),
+    };
   });
 }
 
 /** Gives a row for each side of each case: its `load`, its `servers`, and a summary for each key of `FIGURES`. */
-export async function measureCluster({ db, only = Object.keys(CLUSTER_CASES), cli, ...given }) {
-  const options = { ...cluster.defaults, ...given };
+export async function measureCluster({ db, cli, ...given }) {
+  const { only, ...options } = { ...cluster.defaults, ...given };
   const rows = [];
   for (const delayMs of new Set(only.map((name) => CLUSTER_CASES[name].delayMs))) {
     const cases = only.map((name) => CLUSTER_CASES[name]).filter((each) => each.delayMs === delayMs);
@@ -85,11 +87,7 @@ export async function measureCluster({ db, only = Object.keys(CLUSTER_CASES), cl
     const withClusters = counts.map((size) => (use) => withCluster({ db, size, delayMs, cli }, use));
     await withAll(withClusters, async (clusters) => {
       const clusterOf = (size) => clusters[counts.indexOf(size)];
-      for (const [index, each] of cases.entries()) {
-        // Later cases use mostly the same code.
-        const warmUp = index === 0 ? options.warmUp : options.warmUp / 3;
-        rows.push(...rowsOf(each, await playCase(each, clusterOf, { ...options, warmUp })));
-      }
+      for (const each of cases) rows.push(...rowsOf(each, await playCase(each, clusterOf, options)));
     });
   }
   return rows;
@@ -104,4 +102,4 @@ export async function cluster(options) {
   return { title: `Servers with ${SHARE} of a core each, on ${new URL(options.db).protocol.slice(0, -1)}`, figures };
 }
 
-cluster.defaults = { inFlight: 64, warmUp: 3, seconds: 2, rounds: 3 };
+cluster.defaults = { only: ["tasks", "delay"], inFlight: 64, warmUp: 5, seconds: 2, rounds: 3 };

@@ -1,12 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** The clients all begin with a start, so the first moments are not typical. */
-const LEAD_IN_SECONDS = 0.5;
+/** The clients begin together, which is not typical. They get through their first runs before the limit is set. */
+const LEAD_IN_SECONDS = 0.8;
+/** Before and after what is measured. */
+const MARGIN_SECONDS = 0.2;
 const TASKS = 'baton_attempts_ended_total{status="succeeded"}';
 
 async function readCounters({ servers, databaseMs, held }) {
   const read = async (server) => ({ series: await server.metrics(), atMs: performance.now() });
   return { servers: await Promise.all(servers.map(read)), databaseMs: await databaseMs(), held: await held?.() };
+}
+
+/** Plays a load until the servers have used so much CPU each, so that all are equally warm. A limit would slow the JIT. */
+export async function warmUp({ servers }, play, seconds) {
+  const usedMs = async () =>
+    (await Promise.all(servers.map(({ usage }) => usage()))).reduce((ms, { cpuMs }) => ms + cpuMs, 0);
+  const endMs = (await usedMs()) + 1000 * seconds * servers.length;
+  while ((await usedMs()) < endMs) await play(1);
 }
 
 /**
@@ -15,8 +25,9 @@ async function readCounters({ servers, databaseMs, held }) {
  */
 export async function playRound(cluster, play, share, seconds) {
   async function watch() {
-    for (const { limit } of cluster.servers) limit(share);
     await sleep(LEAD_IN_SECONDS * 1000);
+    for (const { limit } of cluster.servers) limit(share);
+    await sleep(MARGIN_SECONDS * 1000);
     const ended = sleep(seconds * 1000);
     const before = await readCounters(cluster);
     await ended;
@@ -24,7 +35,7 @@ export async function playRound(cluster, play, share, seconds) {
     for (const { limit } of cluster.servers) limit();
     return figuresOf(before, after);
   }
-  return (await Promise.all([watch(), play(seconds + 2 * LEAD_IN_SECONDS)]))[0];
+  return (await Promise.all([watch(), play(LEAD_IN_SECONDS + seconds + 2 * MARGIN_SECONDS)]))[0];
 }
 
 function figuresOf(before, after) {
