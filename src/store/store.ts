@@ -292,13 +292,16 @@ export class Store extends SharedStore {
 
   /** Of the runs that exist. */
   async runVersions(ids: string[]): Promise<Map<string, number>> {
-    const rows = await this.sql.query<{ id: string; version: number; namespace: string }>(
-      "SELECT id, version, namespace FROM runs WHERE id IN (?)",
-      ids.filter(couldBeId),
-    );
-    return new Map(
-      rows.filter(({ namespace }) => shows(this.namespace, namespace)).map(({ id, version }) => [id, version]),
-    );
+    return new Map(Array.from(await this.progressOfRuns(ids), ([id, { version }]) => [id, version]));
+  }
+
+  /** As `runProgress`, for those of the runs that exist. */
+  async progressOfRuns(ids: string[]): Promise<Map<string, RunProgress>> {
+    type Row = Omit<RunProgress, "logCount"> & { id: string; namespace: string; log_count: number };
+    const sql = "SELECT id, namespace, version, status, log_count FROM runs WHERE id IN (?)";
+    const rows = await this.sql.query<Row>(sql, ids.filter(couldBeId));
+    const shown = rows.filter(({ namespace }) => shows(this.namespace, namespace));
+    return new Map(shown.map(({ id, version, status, log_count }) => [id, { version, status, logCount: log_count }]));
   }
 
   /** Reads none of the run's payloads. The column of that name holds a long one shortened. */

@@ -27,8 +27,8 @@ interface Parts {
 
 /** What a server does because there are others. None of it matters to what is stored, only to how soon it is acted on. */
 export class ClusterDuties {
-  /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
-  private lookedAt = new Map<string, number>();
+  /** The runs that this server follows, as they were when it last looked for other servers' changes. */
+  private lookedAt = new Map<string, RunProgress>();
   /** The runs that could not be read. They are tried again at the next heartbeat. */
   private readonly failed = new Set<string>();
   /** The servers that were executing something at the last heartbeat. */
@@ -45,17 +45,20 @@ export class ClusterDuties {
     const { queues, dispatch, watchers, progressWatchers, wake, store, readProgress } = this.parts;
     const [whole, awaited] = [new Set([...watchers.runs, ...dispatch.runs]), progressWatchers.runs];
     const runs = [...new Set([...whole, ...awaited])];
-    const [ready, versions] = await Promise.all([
+    const [ready, progress] = await Promise.all([
       store.readyQueues(queues.awaited),
-      runs.length > 0 ? store.runVersions(runs) : new Map<string, number>(),
+      runs.length > 0 ? store.progressOfRuns(runs) : new Map<string, RunProgress>(),
     ]);
     for (const queue of ready) queues.stir(queue);
     if (ready.length > 0) wake();
     await queues.endRepeats((receipts) => store.readLimits(receipts));
-    const hasChanged = (id: string): boolean => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id);
-    await Promise.all(awaited.filter(hasChanged).map(async (id) => progressWatchers.tell(id, await readProgress(id))));
+    const hasChanged = (id: string): boolean =>
+      !progress.has(id) || progress.get(id)?.version !== this.lookedAt.get(id)?.version;
+    const tell = async (id: string): Promise<void> =>
+      progressWatchers.tell(id, progress.get(id) ?? (await readProgress(id)));
+    await Promise.all(awaited.filter(hasChanged).map(tell));
     const changed = [...whole].filter(hasChanged);
-    this.lookedAt = versions;
+    this.lookedAt = progress;
     for (const id of changed) void this.follow(id);
   }
 

@@ -205,5 +205,11 @@ export class ModelStore {
     return this.read(() => new Map(ids.filter((id) => runs.has(id)).map((id) => [id, runs.get(id).version])));
   }
 
+  progressOfRuns(ids) {
+    const { runs } = this.tables;
+    const progressOf = ({ version, head, logCount }) => ({ version, status: head.status, logCount });
+    return this.read(() => new Map(ids.filter((id) => runs.has(id)).map((id) => [id, progressOf(runs.get(id))])));
+  }
+
   async close() {}
 }

@@ -19,6 +19,9 @@ export function describeSharing(subject) {
     await subject.write(revised(head(2), 2));
     const versions = await subject.store.runVersions([idOf(1), idOf(2), idOf(9), ...HARD_NAMES]);
     expect(Object.fromEntries(versions)).toEqual({ [idOf(1)]: 1, [idOf(2)]: 2 });
+    expect([...(await subject.store.progressOfRuns([idOf(2), idOf(9)]))]).toEqual([
+      [idOf(2), { version: 2, status: "running", logCount: 0 }],
+    ]);
     expect((await subject.store.runVersions(["\0"])).size).toBe(0);
   });
 
