@@ -4,6 +4,7 @@ import { type Jq, loadJq } from "jq-wasm";
 import { workerData } from "piscina";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { serveJobs } from "../../tasks/thread-pool.ts";
+import { Builtins } from "./jq-builtins.ts";
 
 export type JqJob = { query: string; json: string };
 /** The results as a list in JSON. */
@@ -13,6 +14,7 @@ const limits: Limits = workerData;
 const binary = readFileSync(createRequire(import.meta.url).resolve("jq-wasm/jq.wasm"));
 const TOO_LARGE = overLimit("The query's result", "payloadBytes", limits);
 let printed = 0;
+let builtins: Builtins;
 let jq = await load();
 
 type Imports = Record<string, Record<string, (...args: number[]) => number>>;
@@ -39,6 +41,7 @@ function load(): Promise<Jq> {
       const memory = Object.values(instance.exports).find((each) => each instanceof WebAssembly.Memory) as {
         buffer: ArrayBuffer;
       };
+      builtins = new Builtins(memory);
       onSuccess(instance, module);
     },
   });
@@ -46,6 +49,7 @@ function load(): Promise<Jq> {
 
 export default serveJobs(async ({ query, json }: JqJob): Promise<JqReply> => {
   printed = 0;
+  builtins.narrowTo(query);
   try {
     // The space keeps a query that starts with `-` from being read as an option.
     const { stdout, stderr, exitCode } = jq.raw(json, ` ${query}`, ["--compact-output"]);
