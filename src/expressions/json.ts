@@ -11,6 +11,7 @@ const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:[\d.]{17}|\d{16}|\d+\.0+(?!\d)|[\d.]+
 const QUOTE_OR_NUMBER = /"|[\d-][\d.eE+-]*/g;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const BACKSLASH = 0x5c;
+const LONG_STRING = 2048;
 /** How many values are looked at for one that has a summary. */
 const MAX_SEARCHED = 2000;
 let marked = false;
@@ -103,7 +104,7 @@ export function setMember(map: JsonObject, key: string, value: Json): void {
 
 /** Throws a SyntaxError for text that is not JSON. Text from outside goes to `readJson`, which applies the limits. */
 export function parseJson(text: string): Json {
-  if (!MAY_NEED_EXACT.test(text)) return JSON.parse(text);
+  if (!mayNeedExact(text)) return JSON.parse(text);
   const exact: ExactNumber[] = [];
   const replaced = withStandIns(text, exact);
   if (exact.length === 0) return JSON.parse(text);
@@ -113,6 +114,18 @@ export function parseJson(text: string): Json {
     // This throws too, and tells of the text as it was written.
     return JSON.parse(text);
   }
+}
+
+/** Skipping a string costs about as much as searching a hundred characters, so it skips only as many as can be long. */
+function mayNeedExact(text: string): boolean {
+  let from = 0;
+  for (let skips = Math.floor(text.length / LONG_STRING); skips > 0; skips--) {
+    const quote = text.indexOf('"', from);
+    if (quote < 0) break;
+    if (MAY_NEED_EXACT.test(text.slice(from, quote))) return true;
+    from = endOfString(text, quote) + 1;
+  }
+  return MAY_NEED_EXACT.test(text.slice(from));
 }
 
 /** Undefined for text that is not JSON. */

@@ -58,16 +58,26 @@ function printedBytes(text: string): number {
   return PRINTS_AS_IS.test(text) ? text.length + 2 : Buffer.byteLength(JSON.stringify(text));
 }
 
-/** Says which limit a value breaks. It stops at the limit, so a value that shares its parts cannot make it slow. */
+/** No character takes more than an escape such as `\u0000`. */
+function mostPrintedBytes(text: string): number {
+  return 6 * text.length + 2;
+}
+
+/** Says which limit a value breaks. Its strings are read only if their lengths leave that in doubt. */
 export function payloadProblem(subject: string, value: Json, limits: Limits): string | undefined {
+  const broken = brokenLimit(value, limits, mostPrintedBytes) && brokenLimit(value, limits, printedBytes);
+  return broken && overLimit(subject, broken, limits);
+}
+
+/** It stops at the limit, so a value that shares its parts cannot make it slow. */
+function brokenLimit(value: Json, limits: Limits, bytesOf: (text: string) => number): keyof Limits | undefined {
   let bytes = 0;
   const fits = (item: Json, depth: number): boolean => {
     const summary = SUMMARIES.get(item as object);
     if (summary) {
       if (depth + summary.depth - 1 > limits.jsonDepth) return false;
       bytes += summary.bytes;
-    } else if (typeof item === "string")
-      bytes += item.length < limits.payloadBytes ? printedBytes(item) : item.length + 2;
+    } else if (typeof item === "string") bytes += item.length < limits.payloadBytes ? bytesOf(item) : item.length + 2;
     else if (typeof item !== "object" || item === null || item instanceof ExactNumber) bytes += String(item).length;
     else if (depth > limits.jsonDepth) return false;
     else if (Array.isArray(item)) {
@@ -77,14 +87,14 @@ export function payloadProblem(subject: string, value: Json, limits: Limits): st
       const keys = Object.keys(item);
       bytes += Math.max(keys.length, 1) + 1;
       for (const key of keys) {
-        bytes += printedBytes(key) + 1;
+        bytes += bytesOf(key) + 1;
         if (!fits(item[key] ?? null, depth + 1)) return false;
       }
     }
     return bytes <= limits.payloadBytes;
   };
   if (fits(value, 1)) return undefined;
-  return overLimit(subject, bytes > limits.payloadBytes ? "payloadBytes" : "jsonDepth", limits);
+  return bytes > limits.payloadBytes ? "payloadBytes" : "jsonDepth";
 }
 
 /** Whether a schema must stop at the first mistake: zod keeps them all, and overflows the stack at about 100,000. */

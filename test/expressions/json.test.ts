@@ -31,6 +31,22 @@ test("a string of five million escapes beside an exact number is read", () => {
   expect(stringifyJson(parseJson(text)) === text).toBe(true);
 });
 
+test("exact numbers are found before, between and after long strings", () => {
+  const long = JSON.stringify(`${"x".repeat(5000)}", 2.0, \\`);
+  fc.assert(
+    fc.property(fc.array(fc.oneof(jsonText, fc.constantFrom(long, "1.0")), { maxLength: 6 }), (items) => {
+      const text = `[${items.join()}]`;
+      expect(stringifyJson(parseJson(text))).toBe(text);
+    }),
+    { seed: 3, numRuns: 200 },
+  );
+});
+
+test("the payload limit counts each character of an escape", () => {
+  const problem = (payloadBytes) => payloadProblem("It", "\0".repeat(10), { ...DEFAULT_LIMITS, payloadBytes });
+  expect([problem(62), problem(61)]).toEqual([undefined, "It is over the limit payload-bytes=61"]);
+});
+
 test("very deep input is read, so that the depth limit can refuse it", () => {
   const deep = parseJson(`${"[".repeat(1e5)}1.0${"]".repeat(1e5)}`);
   expect(payloadProblem("It", deep, DEFAULT_LIMITS)).toBe("It is over the limit json-depth=200");
