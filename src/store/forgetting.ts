@@ -1,4 +1,5 @@
 import type { Connection, Table } from "./database.ts";
+import { deletePayloads } from "./payloads.ts";
 import { decode, encode } from "./rows.ts";
 import type { JournalEntry, RunChanges } from "./run-records.ts";
 
@@ -20,7 +21,8 @@ export async function deleteForgotten(sql: Connection, { head, forgotten, rounds
       from = Math.max(from, Number(row?.n) + 1);
       await sql.execute("DELETE FROM logs WHERE run_id = ? AND attempt BETWEEN ? AND ?", id, first, seq);
     }
-    for (const table of ["attempts", "payloads"]) await sql.execute(`DELETE FROM ${table} ${range}`, id, first, seq);
+    await sql.execute(`DELETE FROM attempts ${range}`, id, first, seq);
+    await deletePayloads(sql, id, first, seq);
     first = 0;
   }
   if (!rounds) return;

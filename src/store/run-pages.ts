@@ -1,6 +1,6 @@
 import type { Connection } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
-import { parseLongPayloads } from "./payloads.ts";
+import { apartBytesSql, parseLongPayloads } from "./payloads.ts";
 import {
   type AttemptRow,
   attemptFrom,
@@ -37,9 +37,8 @@ export async function* readRunPages(
   if (headOpener.hasFailed) news.head = { ...news.head, unopened: true };
   yield { ...news, attempts: [] };
 
-  const apart = "(SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = a.run_id AND p.seq = a.seq)";
   const bytes =
-    known === "no payloads" ? lengthOf("data") : `${lengthOf("data", "output", "input")} + COALESCE(${apart}, 0)`;
+    known === "no payloads" ? lengthOf("data") : `${lengthOf("data", "output", "input")} + ${apartBytesSql("a")}`;
   const rest = "FROM attempts a WHERE run_id = ? AND version > ? AND seq > ?";
   const sizesSql = `SELECT seq, ${bytes} AS bytes ${rest} ORDER BY seq LIMIT ?`;
   for (let after = 0, sizes: { seq: number; bytes: number }[] = []; ; ) {

@@ -12,6 +12,7 @@ import { HoldReader } from "./holds.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
+import { apartBytesSql } from "./payloads.ts";
 import { Pipes } from "./pipes.ts";
 import { Removals } from "./removals.ts";
 import {
@@ -237,7 +238,6 @@ export class Store extends SharedStore {
       "status = ?": status,
       "id < ?": before && nameKey(before),
     });
-    const apart = "SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id AND p.seq = 0";
     // Asked for ids alone, a database takes the index that holds every column of the filter. Joined with the next
     // statement, this would have SQLite scan the whole table.
     const newest = await this.sql.query<{ id: string }>(
@@ -247,7 +247,7 @@ export class Store extends SharedStore {
     );
     if (newest.length === 0) return [];
     const sizes = await this.sql.query<{ id: string; bytes: number }>(
-      `SELECT id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes FROM runs r WHERE id IN (?) ORDER BY id DESC`,
+      `SELECT id, OCTET_LENGTH(head) + ${apartBytesSql("r")} AS bytes FROM runs r WHERE id IN (?) ORDER BY id DESC`,
       newest.map(({ id }) => id),
     );
     const page = sizes.slice(0, countWithin(sizes, RUN_PAGE_BYTES)).map(({ id }) => id);

@@ -10,7 +10,7 @@ import { deleteForgotten, JOURNAL } from "./forgetting.ts";
 import { fullName, shows } from "./full-names.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
-import { PAYLOADS, PayloadWriter } from "./payloads.ts";
+import { deleteUnusedShared, PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { Purge } from "./purge.ts";
 import { type CatalogEdit, kindKey, Reader } from "./reader.ts";
 import { Removals } from "./removals.ts";
@@ -222,7 +222,7 @@ export class Transaction extends Reader {
       const { version, logCount, logs, head } = run;
       const { id } = head.after;
       const sealer = new Sealer(this.keyring, head.after.masks);
-      const payloads = new PayloadWriter(id, version, sealer);
+      const payloads = new PayloadWriter(run, sealer);
       const commit = { run, head: head.after, nowMs, payloads };
       if (head.before === head.after && logs.length === 0 && run.bytes === undefined) onlyVersion.push(id);
       else if (version > 1) add(RUNS, RUNS.row(commit));
@@ -253,6 +253,8 @@ export class Transaction extends Reader {
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
     await indexLabels(this.sql, changes);
     for (const run of changes) if (run.forgotten.length > 0) await deleteForgotten(this.sql, run);
+    for (const { version, head } of changes)
+      if (version > 1 && !head.before) await deleteUnusedShared(this.sql, head.after.id);
   }
 
   /** Deletes these runs alone, as Conductor's remove does. */

@@ -6,6 +6,7 @@ import { describeCatalog, describeCatalogEdits } from "./contract/catalog.ts";
 import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
 import { describeNamespaces } from "./contract/namespaces.ts";
+import { describePayloads } from "./contract/payloads.ts";
 import { describeQueues } from "./contract/queues.ts";
 import { describeRuns } from "./contract/runs.ts";
 import { describeSharing } from "./contract/sharing.ts";
@@ -39,6 +40,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
     for (const part of [
       describeTransactions,
       describeRuns,
+      describePayloads,
       describeQueues,
       describeLocks,
       describeLogs,

@@ -140,8 +140,8 @@ export function describeRuns(subject) {
     });
 
     test("a large payload goes with its attempt or run", async () => {
-      const input = { text: "x".repeat(10_000) };
-      await subject.write(...[1, 2].map((number) => created(head(number, { input }), [attempt(1, { input })])));
+      const [input, output] = ["x", "y"].map((letter) => ({ text: letter.repeat(10_000) }));
+      await subject.write(...[1, 2].map((number) => created(head(number, { input }), [attempt(1, { output })])));
       await subject.write(revised(head(1), 2, { forgotten: [1] }));
       await subject.store.transaction((transaction) => transaction.deleteRuns([idOf(2)]));
       expect(await subject.store.sql.query("SELECT run_id, seq FROM payloads")).toEqual([{ run_id: idOf(1), seq: 0 }]);
