@@ -16,7 +16,7 @@ const GATHER_MS = 10;
 /** How long a job that was claimed ahead waits for a thread, and how long one may take that counts as quick. */
 const [AHEAD_MS, QUICK_MS] = [500, 25];
 /** For each thread, how many jobs are claimed while they are quick. */
-const JOBS_AHEAD = 16;
+const JOBS_AHEAD = 32;
 /** Parsed, a payload of small objects takes some twenty times its size. */
 const heapMb = ({ payloadBytes, scriptBytes }: Limits): number =>
   Math.max(512, (32 * payloadBytes + 3 * scriptBytes) / 2 ** 20);

@@ -20,6 +20,17 @@ describe("executors", () => {
     expect(job.calls).toHaveLength(3);
   });
 
+  test("one that only computes is given its next attempt by the commit that stores its result", async () => {
+    const { rig, job, id, call } = await executing({ slots: 1, onlyComputes: true });
+    const next = await rig.start("execute:job");
+    await rig.clock.rest();
+    rig.commits.length = 0;
+    call.finish({ status: "succeeded" });
+    await rig.clock.rest();
+    expect(job.calls.map(({ runId }) => runId)).toEqual([id, next]);
+    expect(rig.commits.map((runs) => runs.length)).toEqual([2]);
+  });
+
   test("F3: a slow one is not started again", async () => {
     const { rig, job, id, call } = await executing();
     await rig.clock.pass(86_400_000);

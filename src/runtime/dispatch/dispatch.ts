@@ -156,6 +156,7 @@ export class Dispatch {
   private async serve(name: string, executor: Executor): Promise<void> {
     const busy = new Set<Claim>();
     const starting = new Set<Claim>();
+    let unstored = 0;
     const { startsAtOnce = Number.POSITIVE_INFINITY } = executor;
     const room = (): number => Math.min(executor.slots - busy.size, startsAtOnce - starting.size, CLAIMS_AT_ONCE);
     let inputBytes = 0;
@@ -203,20 +204,25 @@ export class Dispatch {
           starting.delete(claim);
           onFree?.();
         };
-        void this.background.start(this.execute(executor, claim, onStarted)).then(() => {
+        const freeSlot = (): void => {
           // The poll that waits may have passed over this flow's attempts.
           if (slotsEach() || busy.size >= slotsPerNamespace(busy.size)) this.parts.stirQueue(name);
-          inputBytes -= bytes;
           busy.delete(claim);
           onStarted();
+        };
+        unstored++;
+        void this.background.start(this.execute(executor, claim, onStarted, freeSlot)).then(() => {
+          freeSlot();
+          inputBytes -= bytes;
+          unstored--;
         });
       }
       while (room() <= 0 || inputBytes > BUDGETS.executors) await nextFree();
     }
-    while (busy.size > 0) await nextFree();
+    while (unstored > 0) await nextFree();
   }
 
-  private async execute(executor: Executor, claim: Claim, onStarted: () => void): Promise<void> {
+  private async execute(executor: Executor, claim: Claim, onStarted: () => void, freeSlot: () => void): Promise<void> {
     const { run, input, mask, stopsAt, isFenced } = claim;
     const { seq, claims } = claim.attempt;
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
@@ -274,6 +280,8 @@ export class Dispatch {
       }),
     );
     await log.close();
+    // So the commit that stores this result can claim the next attempt too.
+    if (executor.onlyComputes) freeSlot();
     const reason = outcome.status === "canceled" ? execution.reason : undefined;
     const event: RunEvent =
       reason === "closing" || reason === "cut off"
