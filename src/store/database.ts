@@ -12,7 +12,10 @@ export interface Table {
   fixed?: readonly string[];
 }
 
-/** Statements use `?` for a parameter, and `IN (?)` for a list. */
+/**
+ * Statements use `?` for a parameter, and `IN (?)` for a list. In a transaction, a write may resolve before it is sent.
+ * It has been done, and holds its rows, once a later read has resolved.
+ */
 export interface Connection {
   query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]>;
   execute(sql: string, ...parameters: SqlParameter[]): Promise<void>;
@@ -114,11 +117,11 @@ export interface StoreFile {
 }
 
 /** A connection that hands each statement to `relay`, which chooses where and whether to send it. */
-export function relayed(relay: <T>(send: (to: Connection) => Promise<T>, isWrite: boolean) => Promise<T>): Connection {
+export function relayed(relay: <T>(send: (to: Connection) => Promise<T>) => Promise<T>): Connection {
   return {
-    query: (...statement) => relay((to) => to.query(...statement), false),
-    execute: (...statement) => relay((to) => to.execute(...statement), true),
-    upsert: (...statement) => relay((to) => to.upsert(...statement), true),
+    query: (...statement) => relay((to) => to.query(...statement)),
+    execute: (...statement) => relay((to) => to.execute(...statement)),
+    upsert: (...statement) => relay((to) => to.upsert(...statement)),
   };
 }
 

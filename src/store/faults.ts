@@ -12,6 +12,9 @@ export type Fault = "data" | "conflict" | "lost" | "locked" | "refused" | "down"
 
 /** What a statement throws for all but `data`. */
 export class PassingFault extends StoreUnavailable {
+  /** Of the statements that were sent together, the last is known not to have been run. */
+  skippedLast = false;
+
   constructor(
     readonly fault: Exclude<Fault, "data">,
     cause: unknown,
@@ -41,8 +44,8 @@ export function postgresFault({ code = "", routine = "" }: { code?: string; rout
 const MYSQL_FAULTS: [Fault, number[]][] = [
   // A deadlock, two servers making the same row, a row or a table that has changed, a commit that a group voted down.
   ["conflict", [1213, 1022, 1062, 1586, 1020, 1412, 1615, 3101]],
-  // Shutting down, interrupted, killed, idle for too long.
-  ["lost", [1053, 1317, 1927, 3169, 4031]],
+  // Shutting down, interrupted, killed, idle for too long, and a proxy that has lost the server.
+  ["lost", [1053, 1317, 1927, 3169, 4031, 2006, 2013]],
   ["locked", [1205]],
   // Too large for a row, a packet or the binary log's cache.
   ["data", [1118, 1153, 1301, 1197, 1705]],

@@ -52,7 +52,7 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     const waiting = await doomed.api.run([simple("nap", { type: "WAIT", inputParameters: { duration: "5s" } })]);
 
     // It dies when the child's end is stored, and the parent has not been told.
-    proxy.cutAt(["childEnded", "COMMIT", parent], "before", { onCut: () => doomed.kill() });
+    proxy.cutAt(["childEnded", parent], "before", { onCut: () => doomed.kill() });
     await Promise.allSettled([doomed.api.update(leaf, "COMPLETED"), doomed.process.ended]);
     expect([proxy.cuts, isAlive(lostPid)]).toEqual([1, true]);
 

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
-import { type Connection, relayed } from "../database.ts";
+import type { Connection } from "../database.ts";
 import { PassingFault } from "../faults.ts";
+import { oneByOne, type Send } from "./pipeline.ts";
 
 const SIZE = 6;
 export const CONNECT_TIMEOUT_MS = 5000;
@@ -18,8 +19,9 @@ const STATEMENT_TICKS = 60;
 const SLOWEST_BYTES_PER_TICK = 256 * 1024;
 
 /** One connection to a database server. Its statements throw a `PassingFault`, unless they are refused for their data. */
-export interface Link extends Connection {
+export interface Link {
   readonly socket: Socket;
+  send: Send;
   /** Gives the name that the database lists this session under. */
   setUp(): Promise<string>;
   /** The names of the sessions whose statement the database is working on. */
@@ -30,6 +32,7 @@ export interface Link extends Connection {
 }
 
 export interface Session extends Connection {
+  send: Send;
   /** It has been used before, so it may lead to a server that has since stepped down. */
   readonly isReused: boolean;
   /** Lets its statements take any time, while the database is seen to work on them. */
@@ -82,9 +85,11 @@ export class Pool {
       }));
     entry.maxTicks = this.statementTicks;
     let isReleased = false;
+    const send: Send = (statements) => this.watch(entry, (link) => link.send(statements));
     return {
       isReused: known !== undefined,
-      ...relayed((send) => this.watch(entry, send)),
+      send,
+      ...oneByOne(send),
       liftTimeLimit: () => (entry.maxTicks = Number.POSITIVE_INFINITY),
       release: (isBroken) => {
         if (isReleased) return;

@@ -1,16 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection, Database, SqlValue, Table } from "../database.ts";
+import type { Connection, Database } from "../database.ts";
 import { LockTimeout, PassingFault, StoreUnavailable } from "../faults.ts";
+import { Pipeline } from "./pipeline.ts";
 import { type Link, Pool, type Session } from "./pool.ts";
-import { runWatched } from "./watched-connection.ts";
 
 const TRIES = 8;
 /** How long a commit whose answer was lost is asked after, before its callers are told to try again. */
 const DOUBT_MS = 5000;
 const DOUBT_PAUSE_MS = 100;
-
-const RECEIPTS: Table = { name: "receipts", key: ["id"], columns: ["serial", "used_at"], kept: ["serial"] };
 
 /** A row that each commit which writes anything counts up, so that the database can be asked whether it happened. */
 interface Receipt {
@@ -18,24 +16,30 @@ interface Receipt {
   serial: number;
 }
 
+type Work<T> = (connection: Connection) => Promise<T>;
+
 /** What MySQL and PostgreSQL each provide. */
 export interface Driver extends Pick<Required<Database>, "words" | "shared" | "findTable"> {
   connect(): Promise<Link>;
   /** The statements that begin a read-only transaction on one snapshot. */
   beginSnapshot: string[];
-  /** The end of an upsert. */
-  onConflict(table: Table): string;
+  /** In an INSERT, what comes before the changes to a row that has its `id` already. */
+  onSameId: string;
   /** Runs work while no other server does, for migrations. */
-  alone<T>(session: Session, work: (connection: Connection) => Promise<T>): Promise<T>;
+  alone<T>(session: Session, work: Work<T>): Promise<T>;
   close?(): void;
 }
 
 /** A database server, behind a pool. Deadlocks and lost connections are tried again here, unseen by callers. */
 export function pooledDatabase(driver: Driver): Database {
   const pool = new Pool(driver.connect);
-  /** Those whose last commit is known to have happened. Any other may still be locked, and is not used again. */
+  /** Those whose last commit has a known fate. One that was in doubt is void, and is not used again. */
   const spareReceipts: Receipt[] = [];
-  const stamp = `INSERT INTO receipts (id, serial, used_at) VALUES (?, ?, ${driver.shared.nowMs}) ${driver.onConflict(RECEIPTS)}`;
+  const { nowMs } = driver.shared;
+  const putReceipt = `INSERT INTO receipts (id, serial, used_at) VALUES (?, ?, ${nowMs}) ${driver.onSameId}`;
+  // A receipt that has been asked after has no positive serial, and `used_at` refuses a null.
+  const stamp = `${putReceipt} used_at = CASE WHEN receipts.serial > 0 THEN ${nowMs} END, serial = ?`;
+  const voidReceipt = `${putReceipt} serial = -ABS(receipts.serial)`;
 
   async function withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
@@ -61,14 +65,14 @@ export function pooledDatabase(driver: Driver): Database {
     }
   }
 
-  /** Writing the row waits for the transaction in doubt, if the database is still deciding it. */
+  /** Voiding the receipt waits for a transaction that has stamped it, and fails one that has yet to. */
   async function wasCommitted({ id, serial }: Receipt): Promise<boolean> {
     for (const untilMs = performance.now() + DOUBT_MS; ; await sleep(DOUBT_PAUSE_MS)) {
       try {
         return await withSession(async (session) => {
-          await session.execute(stamp, id, null);
-          const [row] = await session.query<{ serial: number | null }>("SELECT serial FROM receipts WHERE id = ?", id);
-          return row?.serial === serial;
+          await session.execute(voidReceipt, id, 0);
+          const [row] = await session.query<{ serial: number }>("SELECT serial FROM receipts WHERE id = ?", id);
+          return row?.serial === -serial;
         });
       } catch (error) {
         // Any other kind of error would have the work done again, which may be twice.
@@ -77,24 +81,31 @@ export function pooledDatabase(driver: Driver): Database {
     }
   }
 
-  async function transact<T>(session: Session, work: (connection: Connection) => Promise<T>): Promise<T> {
-    await session.execute("BEGIN");
-    const { result, hasWritten } = await runWatched(session, work);
-    if (!hasWritten) {
-      await session.execute("COMMIT");
-      return result;
-    }
+  async function transact<T>(session: Session, begin: string[], work: Work<T>): Promise<T> {
+    const pipeline = new Pipeline(session.send, begin);
+    // A read may still be under way if the work has failed.
+    const result = await work(pipeline).finally(() => pipeline.last);
+    if (pipeline.hasWritten) await commitWrites(session, pipeline);
+    else if (pipeline.isUsed) await pipeline.query("COMMIT");
+    return result;
+  }
+
+  async function commitWrites(session: Session, pipeline: Pipeline): Promise<void> {
     const receipt = spareReceipts.pop() ?? { id: randomUUID(), serial: 0 };
-    await session.execute(stamp, receipt.id, ++receipt.serial);
+    const serial = receipt.serial + 1;
+    await pipeline.execute(stamp, receipt.id, serial, serial);
     try {
-      await session.execute("COMMIT");
-      spareReceipts.push(receipt);
+      await pipeline.query("COMMIT");
+      spareReceipts.push({ id: receipt.id, serial });
     } catch (error) {
+      if (!(error instanceof PassingFault) || error.skippedLast) {
+        spareReceipts.push(receipt);
+        throw error;
+      }
       // Closing the connection makes the database decide, if the commit never reached it.
       session.release(true);
-      if (!(await wasCommitted(receipt))) throw error;
+      if (!(await wasCommitted({ id: receipt.id, serial }))) throw error;
     }
-    return result;
   }
 
   return {
@@ -102,14 +113,8 @@ export function pooledDatabase(driver: Driver): Database {
     findTable: driver.findTable,
     shared: driver.shared,
     read: withSession,
-    snapshot: (work) =>
-      withSession(async (session) => {
-        for (const statement of driver.beginSnapshot) await session.execute(statement);
-        const result = await work(session);
-        await session.execute("COMMIT");
-        return result;
-      }),
-    transaction: (work) => withSession((session) => transact(session, work)),
+    snapshot: (work) => withSession((session) => transact(session, driver.beginSnapshot, work)),
+    transaction: (work) => withSession((session) => transact(session, ["BEGIN"], work)),
     alone: (work) =>
       withSession((session) => {
         session.liftTimeLimit();
@@ -122,19 +127,4 @@ export function pooledDatabase(driver: Driver): Database {
       return pool.close();
     },
   };
-}
-
-/** Splits rows into statements of a size that every database takes. */
-export function* inStatements(rows: SqlValue[][]): Generator<SqlValue[][]> {
-  const MAX_CHARACTERS = 1024 * 1024;
-  let [start, characters] = [0, 0];
-  for (const [index, row] of rows.entries()) {
-    const size = row.reduce<number>((sum, value) => sum + (typeof value === "string" ? value.length : 8), 0);
-    if (characters + size > MAX_CHARACTERS && index > start) {
-      yield rows.slice(start, index);
-      [start, characters] = [index, 0];
-    }
-    characters += size;
-  }
-  if (rows.length > start) yield rows.slice(start);
 }

@@ -1,11 +1,12 @@
 import { LRUCache } from "lru-cache";
 import pg from "pg";
 import { type Database, onConflictUpdate, type SqlParameter, type SqlValue, type Table } from "../../database.ts";
-import { postgresFault, sorted } from "../../faults.ts";
+import { inStatements, type Statement, type Upsert } from "../pipeline.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
-import { inStatements, pooledDatabase } from "../pooled.ts";
+import { pooledDatabase } from "../pooled.ts";
 import { PostgresBus } from "./bus.ts";
 import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "./client.ts";
+import { type Command, Exchange, faultOf, TYPES } from "./exchange.ts";
 import { readPostgresUrl } from "./url.ts";
 
 const MIGRATION_LOCK = 0x6261746f6e;
@@ -24,14 +25,10 @@ const SETTINGS = `
 const SESSIONS = "SELECT pid || ' ' || EXTRACT(EPOCH FROM backend_start) AS name FROM pg_stat_activity";
 const IS_WORKING = "state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'";
 
-type Insert = { sql: string; types: ("bigint" | "text")[] };
-
-const TYPES = {
-  getTypeParser: (id: number) => (id === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(id)),
-};
+type Insert = { sql: string; orUpdate: string; types: ("bigint" | "text")[] };
 
 /** A `text[]` in the binary format. As a literal, each quote of the JSON would be escaped, which takes a second for 10 MB. */
-function textArray(values: SqlValue[]): Buffer {
+function textArray(values: readonly SqlValue[]): Buffer {
   // Its dimensions, whether it may have nulls, the type of its items, their number and the first index.
   const header = [1, 1, pg.types.builtins.TEXT, values.length, 1];
   const bytes = values.reduce<number>((sum, value) => sum + 4 + Buffer.byteLength(String(value ?? "")), 0);
@@ -43,6 +40,14 @@ function textArray(values: SqlValue[]): Buffer {
     at = array.writeInt32BE(length, at) + Math.max(length, 0);
   }
   return array;
+}
+
+function parameter(value: SqlParameter | undefined): Command["values"][number] {
+  return typeof value === "object" && value !== null ? textArray(value) : (value?.toString() ?? null);
+}
+
+function ask(client: pg.Client, sql: string): Promise<pg.QueryResult> {
+  return client.query(sql).catch((error: unknown) => Promise.reject(faultOf(error)));
 }
 
 export function openPostgres(url: string): Database {
@@ -61,6 +66,8 @@ export function openPostgres(url: string): Database {
       sql
         // A search names the other letters itself, and lowering only ASCII is many times faster.
         .replaceAll(") LIKE LOWER(?)", ' COLLATE "C") LIKE LOWER(? COLLATE "C")')
+        // Any ids have the same plan, but one that saw how few they are would be made anew each time.
+        .replaceAll("id IN (?)", "id = ANY((SELECT ?::text[])::text[])")
         .replaceAll("IN (?)", "= ANY(?)")
         .replaceAll("NOT = ANY(?)", "<> ALL(?)")
         .replace(/\?/g, () => `$${++count}`);
@@ -68,56 +75,64 @@ export function openPostgres(url: string): Database {
     return text;
   }
 
-  async function send(client: pg.Client, text: string, values: unknown[] = []): Promise<pg.QueryResult> {
-    if (values.length > 0 && !names.has(text) && names.size < MAX_PREPARED) names.set(text, `baton${names.size}`);
-    try {
-      return await client.query({ name: names.get(text), text, values });
-    } catch (error) {
-      // The driver reports a broken connection with plain errors.
-      throw sorted(error, error instanceof pg.DatabaseError ? postgresFault(error) : "lost");
-    }
+  function command(text: string, values: Command["values"], hasRows: boolean): Command {
+    const isRepeated = values.length > 0 || text.startsWith("SELECT");
+    if (isRepeated && !names.has(text) && names.size < MAX_PREPARED) names.set(text, `baton${names.size}`);
+    return { text, values, hasRows, name: names.get(text) ?? "" };
   }
 
   /** One array for each column, so that any number of rows take one prepared statement. */
-  async function insertInto(client: pg.Client, table: Table): Promise<Insert> {
-    const known = inserts.get(table);
-    if (known) return known;
+  async function describe(client: pg.Client, table: Table): Promise<Insert> {
     const columns = [...table.key, ...table.columns].join(", ");
-    const { fields } = await send(client, `SELECT ${columns} FROM ${table.name} LIMIT 0`);
+    const { fields } = await ask(client, `SELECT ${columns} FROM ${table.name} LIMIT 0`);
     const types = fields.map(({ dataTypeID }) => (dataTypeID === pg.types.builtins.INT8 ? "bigint" : "text"));
     const arrays = types.map((type, index) => `$${index + 1}::${type}[]`).join(", ");
-    inserts.set(table, { sql: `INSERT INTO ${table.name} (${columns}) SELECT * FROM unnest(${arrays})`, types });
-    return insertInto(client, table);
+    const sql = `INSERT INTO ${table.name} (${columns}) SELECT * FROM unnest(${arrays})`;
+    const insert: Insert = { sql, orUpdate: `${sql} ${onConflictUpdate(table)}`, types };
+    inserts.set(table, insert);
+    return insert;
+  }
+
+  function upserts({ sql, orUpdate, types }: Insert, { rows, mustBeNew }: Upsert): Command[] {
+    return Array.from(inStatements(rows), (part) => {
+      const arrays = types.map((type, column) => {
+        const values = part.map((row) => row[column] ?? null);
+        return type === "text" ? textArray(values) : `{${values.map(String).join()}}`;
+      });
+      return command(mustBeNew ? sql : orUpdate, arrays, false);
+    });
+  }
+
+  async function send(client: pg.Client, prepared: Set<string>, statements: Statement[]): Promise<unknown[][]> {
+    const commands: Command[] = [];
+    const places: number[] = [];
+    for (const each of statements) {
+      places.push(commands.length);
+      if ("sql" in each) commands.push(command(numbered(each.sql), each.values?.map(parameter) ?? [], true));
+      else commands.push(...upserts(inserts.get(each.table) ?? (await describe(client, each.table)), each));
+    }
+    const results = await new Promise<unknown[][]>((resolve, reject) => {
+      client.query(new Exchange(commands, prepared, resolve, reject));
+    });
+    return places.map((place) => results[place] ?? []);
   }
 
   async function connect(): Promise<Link> {
     const client = await connectToPostgres(settings, { timeoutMs: CONNECT_TIMEOUT_MS, types: TYPES });
     const sessions = async (where: string): Promise<string[]> =>
-      (await send(client, `${SESSIONS} WHERE ${where}`)).rows.map(({ name }) => name);
+      (await ask(client, `${SESSIONS} WHERE ${where}`)).rows.map(({ name }) => name);
+    const prepared = new Set<string>();
     return {
       socket: socketOf(client),
       async setUp() {
-        await send(client, SETTINGS);
+        await ask(client, SETTINGS);
         await watchClient(client);
         return (await sessions("pid = pg_backend_pid()")).join();
       },
       listWorking: () => sessions(IS_WORKING),
       interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
       close: () => hangUp(client),
-      query: async <Row>(sql: string, ...values: SqlParameter[]) =>
-        (await send(client, numbered(sql), values)).rows as Row[],
-      execute: async (sql, ...values) => void (await send(client, numbered(sql), values)),
-      async upsert(table, rows, mustBeNew) {
-        const { sql, types } = await insertInto(client, table);
-        const text = `${sql} ${mustBeNew ? "" : onConflictUpdate(table)}`;
-        for (const part of inStatements(rows)) {
-          const arrays = types.map((type, column) => {
-            const values = part.map((row) => row[column] ?? null);
-            return type === "text" ? textArray(values) : values;
-          });
-          await send(client, text, arrays);
-        }
-      },
+      send: (statements) => send(client, prepared, statements),
     };
   }
 
@@ -138,14 +153,15 @@ export function openPostgres(url: string): Database {
       bus,
     },
     connect,
-    onConflict: onConflictUpdate,
+    onSameId: "ON CONFLICT (id) DO UPDATE SET",
     async alone(session, work) {
       const [{ encoding = "" } = {}] = await session.query<{ encoding: string }>(
         "SELECT current_setting('server_encoding') AS encoding",
       );
       if (encoding !== "UTF8")
         throw new Error(`Its encoding is ${encoding}, which cannot hold all text. Create it with ENCODING 'UTF8'.`);
-      await session.execute(`BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+      const begin = ["BEGIN", "SET LOCAL lock_timeout = 0", `SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`];
+      await session.send(begin.map((sql) => ({ sql })));
       const result = await work(session);
       await session.execute("COMMIT");
       return result;

@@ -13,10 +13,10 @@ import {
 } from "../../database.ts";
 import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
-import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
 import { zeroGaps } from "./scrub.ts";
 import { rewriteIfOld, setFileOptions, shrink } from "./shrink.ts";
+import { runWatched } from "./watched-connection.ts";
 
 const ROOM_CHECK_MS = 1000;
 /** SQLite's default. */
@@ -96,7 +96,7 @@ export function openSqlite(file: string): Database {
     return inTurn(async () => {
       try {
         await connection.execute("BEGIN IMMEDIATE");
-        const { result } = await runWatched(connection, work);
+        const result = await runWatched(connection, work);
         await connection.execute("COMMIT");
         return result;
       } finally {
