@@ -389,6 +389,12 @@ export class Runtime {
     const mayGoApart = payload !== undefined && isLarge(footprint(payload));
     let claimed: Sent["claimed"];
     let stored: Promise<{ value: unknown } | undefined>;
+    // A transaction that is tried again may refuse the change, and nobody would then hear of its poll's claims.
+    let isTaken = false;
+    const unlessRefused = (poll: PollRequest<unknown>): typeof poll => ({
+      ...poll,
+      isGone: () => !isTaken || poll.isGone?.() === true,
+    });
     const apply = (live: LiveRun): Sent => {
       const decided = (typeof decide === "function" ? this.checked(id, () => decide(live)) : decide) ?? [];
       const applied = (Array.isArray(decided) ? decided : [decided]).map((change, index) => {
@@ -396,9 +402,10 @@ export class Runtime {
         const isApplied = live.mayPutOff(isFirst ? this.options.evaluations : undefined, () => live.apply(change));
         const poll = claimed ? undefined : change.thenPoll?.(live);
         // The change is stored by then, so a failed poll must not make its sender try again.
-        if (poll) claimed = this.pollWith(poll, mayGoApart && stored).catch(() => []);
+        if (poll) claimed = this.pollWith(unlessRefused(poll), mayGoApart && stored).catch(() => []);
         return isApplied;
       });
+      isTaken = true;
       return new Sent(live, applied, live.messages, claimed);
     };
     const submit = (): typeof stored => {
@@ -410,6 +417,7 @@ export class Runtime {
         trigger: triggerUpdate?.trigger,
         limit: triggerUpdate?.limits,
         apply(batch) {
+          isTaken = false;
           if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           const change = live && triggerUpdate && batch.triggers.decide(triggerUpdate, namespace, id);

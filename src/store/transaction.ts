@@ -131,9 +131,29 @@ export class Transaction extends Reader {
 
   /** Holds the runs that exist until the transaction ends, and gives their versions and sizes. A large size may be too high. */
   lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, RunStamp>> {
-    const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
     const guess = this.database.shared?.readsToMeasure ? DEFAULT_LIMITS.payloadBytes : undefined;
-    return this.readStamps(`${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`, ids, guess);
+    return this.readStamps(this.held(whenHeld), ids, guess);
+  }
+
+  /**
+   * As `lockRuns`, for a caller that goes on without waiting for the answer. Unless it gets all these runs, at these
+   * versions, the transaction is tried again.
+   */
+  expectRuns(stamps: Map<string, RunStamp>, whenHeld: WhenHeld): Promise<void> {
+    // Versions only rise, so their sum tells. The row that would be inserted exists, which counts as a conflict.
+    return this.sql.execute(
+      `INSERT INTO catalog_revision (id, revision) SELECT 1, 0
+       FROM (SELECT COUNT(*) AS n, SUM(version) AS total FROM (SELECT version FROM ${this.held(whenHeld)}) held) found
+       WHERE n <> ? OR total <> ?`,
+      [...stamps.keys()],
+      stamps.size,
+      [...stamps.values()].reduce((sum, { version }) => sum + version, 0),
+    );
+  }
+
+  private held(whenHeld: WhenHeld): string {
+    const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
+    return `${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`;
   }
 
   /** Those of the runs that exist, held by others or not. */
@@ -159,12 +179,15 @@ export class Transaction extends Reader {
     for (const since of new Set([...copies.keys()].map(versionOf))) {
       const ids = [...copies.keys()].filter((id) => versionOf(id) === since);
       type Row = HeadRow & { id: string; version: number; log_count: number };
-      for (const row of await this.sql.query<Row>(HEADS_SINCE, since, since, since, ids)) {
+      const [heads, rows] = await Promise.all([
+        this.sql.query<Row>(HEADS_SINCE, since, since, since, ids),
+        this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since),
+      ]);
+      for (const row of heads) {
         const head = headFrom(row, this.keyring, copies.get(row.id)?.run);
         if (shows(this.namespace, head.namespace))
           news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [] });
       }
-      const rows = await this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since);
       for (const row of rows) {
         const run = news.get(row.run_id);
         if (!run) continue;

@@ -13,6 +13,13 @@ const FORK = [
   simple("c"),
 ];
 
+function nameOf(statement) {
+  if (statement.includes("FOR UPDATE")) return "lock runs";
+  const verb = /BEGIN|COMMIT|SELECT|INSERT|UPDATE|DELETE/.exec(statement)?.[0];
+  const table = /(?:INTO|UPDATE|DELETE(?: FROM)?) (\w+)/.exec(statement)?.[1];
+  return verb === "SELECT" ? "" : table ? `write ${table}` : verb;
+}
+
 describeDatabases(["MySQL"], (name) => {
   const emptied = reusedDatabase(name);
 
@@ -33,17 +40,12 @@ describeDatabases(["MySQL"], (name) => {
       rows: () => column("SELECT shown_name, shown_status FROM attempts ORDER BY seq"),
       queues: () => column("SELECT queue FROM attempts WHERE lane IS NOT NULL ORDER BY queue"),
 
-      /** What the server asks of MySQL for this work, without its heartbeat and the reads that lock nothing. */
+      /** What the server asks of MySQL for this work, without its heartbeat, its receipts and the reads that lock nothing. */
       async statementsOf(work) {
         proxy.sent.length = 0;
         await work();
-        const all = proxy.sent.map((packet) => {
-          const verb = /BEGIN|COMMIT|SELECT|INSERT|UPDATE|DELETE/.exec(packet)?.[0];
-          if (verb === "SELECT") return packet.includes("FOR UPDATE") ? "lock runs" : "";
-          const table = /(?:INTO|UPDATE|DELETE(?: FROM)?) (\w+)/.exec(packet)?.[1];
-          return table ? `write ${table}` : verb;
-        });
-        const rest = all.filter((statement) => statement && statement !== "write servers");
+        const all = proxy.sent.flatMap((packet) => packet.split(";")).map(nameOf);
+        const rest = all.filter((statement) => statement && !/^write (servers|receipts)/.test(statement));
         // The server may look at a queue meanwhile, in a transaction that locks and writes nothing.
         const isEmptyAt = (at) => rest[at] === "BEGIN" && rest[at + 1] === "COMMIT";
         return rest.filter((_, at) => !isEmptyAt(at) && !isEmptyAt(at - 1));
@@ -52,10 +54,7 @@ describeDatabases(["MySQL"], (name) => {
   }
 
   const NOTHING_WRITTEN = ["BEGIN", "lock runs", "COMMIT"];
-  const ONE_TRANSACTION = [
-    ...["BEGIN", "lock runs"],
-    ...["write runs", "write attempts", "write journal", "write receipts", "COMMIT"],
-  ];
+  const ONE_TRANSACTION = [...["BEGIN", "lock runs"], ...["write runs", "write attempts", "write journal", "COMMIT"]];
 
   test("the checks: they are made under the run's lock, and a result that fails them writes nothing", async () => {
     const { api, id, statementsOf, rows } = await open(["a", "b"]);
@@ -77,6 +76,14 @@ describeDatabases(["MySQL"], (name) => {
     const second = await api.poll("b");
     expect(await statementsOf(() => api.updateV2(second, "COMPLETED"))).toEqual(ONE_TRANSACTION);
     expect(await rows()).toEqual(["a COMPLETED", "b COMPLETED", "b IN_PROGRESS"]);
+  });
+
+  test("the commit: a result for a run that is cached takes one round trip", async () => {
+    const { api, proxy, id } = await open(["a", "b"]);
+    const task = await api.poll("a");
+    proxy.sent.length = 0;
+    await api.update(task, "COMPLETED");
+    expect(proxy.sent.filter((packet) => packet.includes(id))).toEqual([expect.stringMatching(/BEGIN;.*;COMMIT$/s)]);
   });
 
   test("the queue: it is an index on the rows, so the two change together or not at all", async () => {

@@ -78,16 +78,11 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
   });
 
   test.each([
-    ["BEGIN", "after", 1],
-    ["INTO receipts", "after", 2],
+    ["BEGIN", "after", 2],
     ["COMMIT", "before", 2],
     ["COMMIT", "after", 1],
   ])("a transaction cut at %s, %s the database got it, is applied once", async (text, when, tries) => {
     const subject = await openBehindProxy();
-    // PostgreSQL is sent the text of a prepared statement once for each connection.
-    subject.proxy.goDown();
-    subject.proxy.isDown = false;
-    await subject.versions();
     subject.proxy.cutAt(text, when);
     expect(await subject.raise()).toBe(2);
     expect([subject.proxy.cuts, subject.tries, await subject.versions()]).toEqual([1, tries, [2]]);
@@ -98,12 +93,35 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     const subject = await openBehindProxy();
     subject.proxy.cutAt("COMMIT", "late");
     const raised = subject.raise();
-    const asking = isPostgres
-      ? "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'INSERT INTO receipts%' AND wait_event_type = 'Lock'"
-      : "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO receipts%NULL%'";
-    await expect.poll(() => queryAt(subject.url, asking), { timeout: 4000 }).toHaveLength(1);
+    const voided = () => queryAt(subject.url, "SELECT 1 FROM receipts WHERE serial <= 0");
+    await expect.poll(voided, { timeout: 4000 }).toHaveLength(1);
     subject.proxy.deliverLate();
-    expect([await raised, subject.tries, await subject.versions()]).toEqual([2, 1, [2]]);
+    expect([await raised, subject.tries, await subject.versions()]).toEqual([2, 2, [2]]);
+  });
+
+  test("a write that is refused takes those that were sent with it along", async () => {
+    const { database, versions } = await openBehindProxy();
+    const raise = "UPDATE runs SET version = version + 1";
+    const refused = database.transaction(async (sql) => {
+      for (const statement of [raise, "UPDATE runs SET flow = NULL", raise]) await sql.execute(statement);
+    });
+    await expect(refused).rejects.toThrow(/null/i);
+    expect(await versions()).toEqual([1]);
+  });
+
+  test.each([
+    ["is as expected", [[1, 1]], 1],
+    ["has changed", [[1, 0]], 2],
+    ["is gone", [[2, 1]], 2],
+  ])("a transaction that expects a run which %s", async (_, expected, triesInAll) => {
+    const { store, versions } = await openBehindProxy();
+    let tries = 0;
+    await store.transaction(async (transaction) => {
+      const stamps = new Map(expected.map(([run, version]) => [idOf(run), { version }]));
+      if (++tries === 1) await transaction.expectRuns(stamps, "wait");
+      await transaction.writeRuns([revised(head(1), 2)], 1);
+    });
+    expect([tries, await versions()]).toEqual([triesInAll, [2]]);
   });
 
   test("a commit in doubt is settled once the database is back", async () => {
@@ -170,7 +188,8 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     const url = await emptied();
     const [{ store }, other] = [await open(url), await open(url)];
     const searches = await other.database.read(async (sql) => {
-      await sql.execute(isPostgres ? "BEGIN; LOCK TABLE runs" : "LOCK TABLES runs WRITE");
+      await sql.execute("BEGIN");
+      await sql.execute(isPostgres ? "LOCK TABLE runs" : "LOCK TABLES runs WRITE");
       const hanging = Array.from({ length: 10 }, () => store.search.runs({ is: "all", of: [] }));
       await new Promise(setImmediate);
       expect(await store.heartbeat({ id: "a", seenAt: 1, state: {} })).toHaveLength(1);

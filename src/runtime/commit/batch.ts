@@ -109,7 +109,7 @@ export class Batch {
     const { cache, loader } = this.parts;
     const wanted = [...new Set(ids)].filter((id) => !this.isKnown(id));
     if (wanted.length === 0) return;
-    const stamps = await this.transaction.lockRuns(wanted, whenHeld);
+    const stamps = await this.lock(wanted, whenHeld);
     const stale = new Map<string, LoadedRun | undefined>();
     let room = BUDGETS.batch;
     for (const id of wanted) {
@@ -133,9 +133,24 @@ export class Batch {
         stale.set(id, cached);
       }
     }
+    cache.noteLook([...stale.values()].every((cached) => !cached));
     if (stale.size === 0) return;
     this.parts.contention.cacheMisses += stale.size;
     for (const news of await this.transaction.readRunsSince(stale)) await this.catchUp(news, stale.get(news.head.id));
+  }
+
+  /** While the cache has been proving right, a batch saves a round trip by taking its word for small runs. */
+  private async lock(ids: string[], whenHeld: WhenHeld): Promise<Map<string, RunStamp>> {
+    const { store, cache, loader } = this.parts;
+    if (!store.isShared || !cache.isTrusted) return this.transaction.lockRuns(ids, whenHeld);
+    const stamps = new Map<string, RunStamp>();
+    for (const id of ids) {
+      const cached = loader.ready.has(id) ? undefined : cache.peek(id);
+      if (!cached || isLarge(cached.run.memory)) return this.transaction.lockRuns(ids, whenHeld);
+      stamps.set(id, { version: cached.version, bytes: roundedUp(cached.run.memory) });
+    }
+    await this.transaction.expectRuns(stamps, whenHeld);
+    return stamps;
   }
 
   private isKnown(id: string): boolean {

@@ -271,7 +271,10 @@ export class Committer {
     let isRepeat = !mayWait;
     const committed = await store
       .transaction(async (transaction) => {
-        if (isRepeat) this.parts.contention.repeatedTransactions++;
+        if (isRepeat) {
+          this.parts.contention.repeatedTransactions++;
+          this.parts.cache.noteLook(false);
+        }
         isRepeat = true;
         const batch = new Batch(transaction, this.parts, clock.now(), delaysOthers);
         const lines = isApart ? new Map<string, Caller[]>() : await locks.peek(transaction);

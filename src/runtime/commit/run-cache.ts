@@ -8,6 +8,9 @@ import type { LoadedRun } from "../snapshot.ts";
 /** No run counts for less, which keeps sleeping ones from filling the memory. Such a run is quick to read again. */
 const LEAST_RUN_BYTES = 16 * 1024;
 
+/** A wrong guess costs as much as this many right ones save: its batch reads all its runs again. */
+const LOOKS_TO_TRUST = 64;
+
 type Cache = LRUCache<string, LoadedRun>;
 
 /** What was deleted leaves no row to read, true values must not mix with masked ones, and a replica may be behind. */
@@ -31,6 +34,16 @@ export class RunCache {
   /** Runs keep their graphs in memory, so one run of each is counted with it. */
   private readonly countedWith = new WeakMap<Graph, string>();
   private reserved = 0;
+  private looksToTrust = 0;
+
+  /** No other server has changed or held its runs of late. */
+  get isTrusted(): boolean {
+    return this.looksToTrust <= 0;
+  }
+
+  noteLook(wasRight: boolean): void {
+    this.looksToTrust = wasRight ? this.looksToTrust - 1 : LOOKS_TO_TRUST;
+  }
 
   peek(id: string): LoadedRun | undefined {
     return this.small.peek(id) ?? this.ended.peek(id) ?? this.large.peek(id);

@@ -5,6 +5,7 @@ import { laneOf, lockStage, turnOf } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
 
 const DUPLICATE = new Conflict("duplicate insert");
+const MISTAKEN = new Conflict("wrong guess");
 
 export const compare = (a, b) => (a < b ? -1 : Number(a > b));
 
@@ -67,6 +68,7 @@ export class ModelTransaction {
   readonly written = new Map();
   waiting = undefined;
   isCutOff = false;
+  private isMistaken = false;
   changes = [];
   nowMs = 0;
 
@@ -116,6 +118,12 @@ export class ModelTransaction {
       if (row) versions.set(id, { version: row.version, bytes: row.bytes });
     }
     return versions;
+  }
+
+  /** As on a database server, the batch goes on, and hears of a wrong guess when it writes. */
+  async expectRuns(stamps, whenHeld) {
+    const found = await this.lockRuns([...stamps.keys()], whenHeld);
+    this.isMistaken ||= [...stamps].some(([id, { version }]) => found.get(id)?.version !== version);
   }
 
   async findRuns(ids) {
@@ -174,6 +182,7 @@ export class ModelTransaction {
   }
 
   async writeRuns(changes, nowMs) {
+    if (this.isMistaken) throw MISTAKEN;
     if (changes.length === 0) return;
     await this.link.statement(this);
     for (const change of changes) {
