@@ -57,7 +57,7 @@ export async function outputOf(connection, id) {
   throw new Error(`The run ${id} did not end after its last result`);
 }
 
-export function askHealth(url) {
+export function askHealth(url, path = "/health") {
   const connection = new Connection(url);
-  return connection.request("GET", "/health").finally(() => connection.close());
+  return connection.request("GET", path).finally(() => connection.close());
 }

@@ -7,6 +7,7 @@ import { addNeighbours } from "./neighbours/command.js";
 import { CEILING_LOADS } from "./peers/ceiling/ceiling.js";
 import { fetchPrograms } from "./peers/programs.js";
 import { exitOnSignals } from "./servers.js";
+import { STAGES } from "./side-by-side/stages.js";
 import { formatSummary, MACHINE } from "./summary.js";
 import { besideCeiling } from "./workloads/beside-ceiling.js";
 import { CLUSTER_CASES, cluster } from "./workloads/cluster/cluster.js";
@@ -62,8 +63,8 @@ const count = matching(/^[1-9]\d*$/, "a whole number above 0", Number);
 const seconds = matching(/^\d+(\.\d+)?$/, "a number of seconds", Number);
 const origin = matching(/^http:\/\/[^/]+(\/api)?\/?$/, "like http://127.0.0.1:8080", String);
 
-/** Conductor's defaults name other services, so the peers get a network with nothing but loopback. */
-function sideBySide({ resume, ...options }) {
+/** Conductor's defaults name other services and Restate looks for releases, so the peers get a network with nothing but loopback. */
+function sideBySide({ resume, trial, stages, ...options }) {
   const given = Object.keys(options).find((name) => program.getOptionValueSource(name) === "cli");
   if (given) throw new Error("Options are for named workloads. Name one, such as tasks.");
   fetchPrograms();
@@ -76,7 +77,7 @@ function sideBySide({ resume, ...options }) {
   ];
   const { status, error } = spawnSync(
     "unshare",
-    ["--net", ...asUser, "sh", "-c", ...inside, ...(resume ? ["--resume"] : [])],
+    ["--net", ...asUser, "sh", "-c", ...inside, JSON.stringify({ resume, trial, stages })],
     { stdio: "inherit" },
   );
   if (error) throw new Error(`The comparison needs Linux and its unshare: ${error.message}`);
@@ -149,7 +150,9 @@ await program
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)
   .option("--rounds <count>", "rounds to measure", count, 5)
-  .option("--resume", "go on with a comparison from the stage at which it ended")
+  .option("--resume", "keep the last comparison's figures, and run the stages that it did not finish")
+  .addOption(new Option("--stages <names...>", "run only these stages of the comparison").choices(Object.keys(STAGES)))
+  .option("--trial", "only show that the comparison's stages work, and write its tables to TMPDIR")
   .option("--json", "print one JSON document, with every sample")
   .action((names, options) => (names.length > 0 ? measureEach(names, options) : sideBySide(options)))
   .parseAsync()

@@ -12,21 +12,25 @@ function define(name) {
 
 /** Runs of ten worker tasks, of one workflow or of one for each connection. Checking their outputs is not timed. */
 export function chain({ bytes = 200, polls = false } = {}) {
-  async function play(connections, names, seconds) {
+  async function play(connections, names, seconds, runMs) {
     const started = connections.map(() => []);
+    // A connection works on any run's tasks, so the run that it ends is seldom the one that it started.
+    const endMs = new Map();
     const rate = await relay(connections, seconds, async (connection, index) => {
       const name = Array.isArray(names) ? names[index] : names;
-      const payload = newPayload(bytes);
+      const [payload, startMs] = [newPayload(bytes), performance.now()];
       const id = await connection.request("POST", "/api/workflow", { name, version: 1, input: { payload } });
-      started[index].push({ id, payload });
-      await workUntilARunEnds(connection, name, `worker${index}`, polls);
+      started[index].push({ id, payload, startMs });
+      endMs.set(await workUntilARunEnds(connection, name, `worker${index}`, polls), performance.now());
     });
     await check(connections, started);
+    for (const { id, startMs } of started.flat()) runMs?.push(endMs.get(id) - startMs);
     return rate;
   }
   return { unit: "tasks/s", define, play };
 }
 
+/** Gives the id of that run. */
 async function workUntilARunEnds(connection, name, workerId, polls) {
   for (let task; ; ) {
     task ??= await poll(connection, name, workerId);
@@ -34,7 +38,8 @@ async function workUntilARunEnds(connection, name, workerId, polls) {
     const outputData = { payload: rotate(inputData.payload, 1) };
     const result = { taskId, workflowInstanceId, workerId, status: "COMPLETED", outputData };
     // Nothing follows a run's last task, and Conductor's update-v2 would spend 100 ms waiting for one.
-    if (referenceTaskName === `step${STEPS}`) return connection.request("POST", "/api/tasks", result);
+    if (referenceTaskName === `step${STEPS}`)
+      return connection.request("POST", "/api/tasks", result).then(() => workflowInstanceId);
     const next = await connection.request("POST", polls ? "/api/tasks" : "/api/tasks/update-v2", result);
     task = next && !polls ? JSON.parse(next) : undefined;
   }

@@ -1,6 +1,6 @@
 import { register } from "../conductor.js";
 import { Connection } from "../connection.js";
-import { summarize } from "../summary.js";
+import { p99, summarize } from "../summary.js";
 import { chain } from "./chain.js";
 import { msPerRun } from "./relay.js";
 import { scripts } from "./scripts.js";
@@ -31,17 +31,18 @@ export const LOADS = {
   "workers-alone": {
     title: "One run at a time, Baton's own workers",
     unit: "ms",
-    withClient: (server, _, work) => withWorkers(server, 1, (play) => work((seconds) => play(seconds).then(msPerRun))),
+    withClient: (server, _, work) =>
+      withWorkers(server, 1, (play) => work((...round) => play(...round).then(msPerRun))),
   },
 };
 
-/** Gives `work` a function that plays one round of so many seconds. */
+/** Gives `work` a function that plays one round of so many seconds, and adds each run's time to a list if it is given one. */
 export async function withLoad(load, { url, key }, { inFlight }, work) {
   if (load.withClient) return load.withClient({ url, key }, inFlight, work);
   const connections = Array.from({ length: load.inFlight ?? inFlight }, () => new Connection(url, key));
   try {
     const name = await register(connections[0], load.define);
-    return await work((seconds) => load.play(connections, name, seconds));
+    return await work((...round) => load.play(connections, name, ...round));
   } finally {
     for (const connection of connections) connection.close();
   }
@@ -52,15 +53,24 @@ async function warmUp(playRound, seconds) {
   while (performance.now() < endMs) await playRound((endMs - performance.now()) / 1000);
 }
 
-export async function sample(playRound, options) {
-  await warmUp(playRound, options.warmUp);
-  const samples = [];
-  while (samples.length < options.rounds) samples.push(await playRound(options.seconds));
-  return samples;
+export async function measure(load, server, options) {
+  const [figure] = await withLoad(load, server, options, (play) => measureInTurns(load, [play], options));
+  return figure;
 }
 
-export async function measure(load, server, options) {
-  return summarize(load.title, load.unit, await withLoad(load, server, options, (play) => sample(play, options)));
+/** Gives each side's summary, with the p99 of its runs' times, and how many runs it has played with its warm-up. */
+export async function measureInTurns({ title, unit }, plays, options) {
+  const played = plays.map(() => []);
+  const timed = plays.map((play, side) => (seconds) => {
+    played[side].push([]);
+    return play(seconds, played[side].at(-1));
+  });
+  const samples = await inTurns(timed, options);
+  return played.map((rounds, side) => ({
+    ...summarize(title, unit, samples[side]),
+    p99Ms: p99(rounds.slice(-options.rounds).flat()),
+    runs: rounds.flat().length,
+  }));
 }
 
 /** Sides in turns, so that the machine's drift slows all. Gives each side's samples, then the last side's over each other's. */

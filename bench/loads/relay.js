@@ -7,14 +7,19 @@ export const rotate = (text, by) => text.slice(by) + text.slice(0, by);
 
 export const newPayload = (bytes) => randomBytes(bytes / 2).toString("hex");
 
-/** Has each lane play one run after another. The time includes finishing the last ones. Gives tasks a second. */
-export async function relay(lanes, seconds, playRun) {
+/**
+ * Has each lane play one run after another, and adds each run's time to `runMs`. Gives tasks a second, for a time that
+ * includes finishing the last runs.
+ */
+export async function relay(lanes, seconds, playRun, runMs = []) {
   const startMs = performance.now();
   let runs = 0;
   await Promise.all(
     lanes.map(async (lane, index) => {
       do {
+        const runStartMs = performance.now();
         await playRun(lane, index);
+        runMs.push(performance.now() - runStartMs);
         runs++;
       } while (performance.now() - startMs < seconds * 1000);
     }),

@@ -18,11 +18,13 @@ export function scripts(type) {
     })),
     outputParameters: { n: `\${step${STEPS}.output.result}` },
   });
-  const play = (connections, name, seconds) =>
-    relay(connections, seconds, async (connection) => {
+  function play(connections, name, seconds, runMs) {
+    async function playRun(connection) {
       const n = randomInt(1_000_000);
       const id = await connection.request("POST", "/api/workflow", { name, version: 1, input: { n } });
       if ((await outputOf(connection, id)).n !== n + STEPS) throw new Error(`The run ${id} has the wrong output`);
-    });
+    }
+    return relay(connections, seconds, playRun, runMs);
+  }
   return { unit: "tasks/s", define, play };
 }

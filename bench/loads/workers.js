@@ -27,10 +27,10 @@ export async function withWorkers({ url, key }, inFlight, work, name = `bench_${
     if (output?.payload !== rotate(payload, STEPS)) throw new Error(`The run ${id} has the wrong output`);
   }
 
-  async function play(seconds) {
+  async function play(seconds, runMs) {
     // Closing rejects the waits, which would otherwise go on for ever after a server's death.
     const stall = setTimeout(() => baton.close({ drainMs: 0 }), seconds * 1000 + STALL_MS);
-    return relay(Array.from({ length: inFlight }), seconds, playRun).finally(() => clearTimeout(stall));
+    return relay(Array.from({ length: inFlight }), seconds, playRun, runMs).finally(() => clearTimeout(stall));
   }
 
   try {

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { join } from "node:path";
 import { removeFolder, temporaryFolder } from "../baton.js";
 import { askHealth } from "../conductor.js";
 import { temporaryDatabase } from "../database.js";
@@ -42,7 +43,8 @@ export async function withConductor(db, work) {
   const child = spawn(java, [`-Djava.io.tmpdir=${cwd}`, "-jar", jar, ...flags], { cwd, stdio: loggingTo("conductor") });
   async function serve() {
     await untilReady(child, () => askHealth(url));
-    return work({ url, pid: child.pid, readyMs: performance.now() - startMs });
+    const store = { url: database?.url, file: join(cwd, "c123.db") };
+    return work({ url, store, pid: child.pid, readyMs: performance.now() - startMs });
   }
   return whileServing(child, serve, () => Promise.all([removeFolder(cwd), database?.drop()]));
 }

@@ -21,16 +21,19 @@ export function loggingTo(name) {
 export function fetchPrograms() {
   for (const name of ["java", "conductor", "temporal"]) programPath(name);
   for (const name of ["postgres", "mysql"]) ci("database", "fetch", name);
-  install(join(import.meta.dirname, "temporal"));
+  // The install script of Restate's server only reports the download.
+  for (const name of ["temporal", "dbos", "restate"]) install(join(import.meta.dirname, name), "--ignore-scripts");
 }
 
-/** Gives `work` the URL of a new database server, `postgres` or `mysql`. */
+const WITHOUT_TLS = { postgres: "?sslmode=disable", mysql: "?ssl-mode=DISABLED" };
+
+/** Gives `work` the URL of a new database server, `postgres` or `mysql`. Nobody uses TLS, so that none alone pays for it. */
 export async function withDatabaseServer(name, work) {
   process.env.PORT_BASE = ci("database", "ports");
   const remove = () => ci("database", "remove", name);
   process.once("exit", remove);
   try {
-    return await work(ci("database", "start", name));
+    return await work(ci("database", "start", name) + WITHOUT_TLS[name]);
   } finally {
     process.off("exit", remove);
     remove();

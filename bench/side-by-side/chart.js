@@ -1,39 +1,39 @@
-import { LOADS } from "../loads/loads.js";
 import { rounded } from "../summary.js";
-import { contests } from "./tables.js";
+import { serversWith } from "./tables.js";
+import { STORES } from "./targets.js";
 
-const [WIDTH, LEFT, BAR_ROOM, ROW, GAP, TOP] = [720, 190, 460, 24, 14, 44];
+const [WIDTH, LEFT, BAR_ROOM, ROW, GAP] = [720, 190, 460, 22, 10];
 const COLOURS = { Baton: "#2563eb", Ceiling: "#cbd5e1" };
+const PANELS = { workers: "Each engine's own workers", tasks: "Conductor's protocol, with update-v2" };
 
-/** The first load on each store, as bars on one linear scale. */
+/** The two main loads on each store, as bars on one linear scale. */
 export function chart(results) {
-  const groups = contests(results)
-    .filter(({ own }) => own.name === LOADS.tasks.title)
-    .map(({ store, own, rivals }) => ({
-      store,
-      bars: [{ name: "Baton", figure: own }, ...rivals].filter(({ figure }) => figure),
-    }))
-    .toReversed();
-  const most = Math.max(...groups.flatMap(({ bars }) => bars.map(({ figure }) => figure.median)));
+  const barsOf = (what, store) =>
+    serversWith(results[store], [what]).map((who) => ({ who, rate: results[store][what][who].median }));
+  const all = Object.keys(PANELS).flatMap((what) => STORES.flatMap((store) => barsOf(what, store)));
+  const most = Math.max(...all.map(({ rate }) => rate));
   const marks = [];
-  let y = TOP;
-  for (const { store, bars } of groups) {
-    marks.push(`<text x="16" y="${y + 14}" font-weight="bold">${store}</text>`);
-    for (const { name, figure } of bars) {
-      const length = Math.max(1, Math.round((BAR_ROOM * figure.median) / most));
-      marks.push(
-        `<text x="${LEFT - 8}" y="${y + 14}" text-anchor="end">${name}</text>`,
-        `<rect x="${LEFT}" y="${y}" width="${length}" height="${ROW - 6}" fill="${COLOURS[name] ?? "#64748b"}"/>`,
-        `<text x="${LEFT + length + 6}" y="${y + 14}">${rounded(figure.median)}</text>`,
-      );
-      y += ROW;
+  let y = GAP;
+  for (const [what, title] of Object.entries(PANELS)) {
+    marks.push(`<text x="16" y="${y + 16}" font-size="15" font-weight="bold">${title}: tasks a second</text>`);
+    y += ROW + GAP;
+    for (const store of STORES.filter((each) => results[each]?.[what])) {
+      marks.push(`<text x="16" y="${y + 13}" font-weight="bold">${store}</text>`);
+      for (const { who, rate } of barsOf(what, store)) {
+        const length = Math.max(1, Math.round((BAR_ROOM * rate) / most));
+        marks.push(
+          `<text x="${LEFT - 8}" y="${y + 13}" text-anchor="end">${who}</text>`,
+          `<rect x="${LEFT}" y="${y}" width="${length}" height="${ROW - 6}" fill="${COLOURS[who] ?? "#64748b"}"/>`,
+          `<text x="${LEFT + length + 6}" y="${y + 13}">${rounded(rate)}</text>`,
+        );
+        y += ROW;
+      }
+      y += GAP;
     }
-    y += GAP;
   }
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${y}" width="${WIDTH}" font-family="sans-serif" font-size="13">
-<title>Worker tasks a second</title>
+<title>Worker tasks a second, in runs of ten with 64 in flight</title>
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="16" y="26" font-size="15" font-weight="bold">Worker tasks a second: runs of ten, 64 in flight</text>
 ${marks.join("\n")}
 </svg>
 `;

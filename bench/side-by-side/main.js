@@ -1,4 +1,4 @@
-// Is started by `npm run bench` where there is only loopback.
+// Is started by `npm run bench` where there is only loopback, with its options as JSON.
 import { readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,29 +6,47 @@ import { ROOT } from "../../scripts/project.js";
 import { exitOnSignals } from "../servers.js";
 import { formatSummary, MACHINE } from "../summary.js";
 import { chart } from "./chart.js";
-import { STAGES } from "./contest.js";
-import { tables } from "./tables.js";
+import { fullPace, trialPace } from "./pace.js";
+import { STAGES } from "./stages.js";
+import { tables, targetsTable } from "./tables.js";
 
-const PAGE = join(ROOT, "docs/performance.md");
-const SAMPLES = join(tmpdir(), "baton-bench.json");
+const { resume, trial, stages } = JSON.parse(process.argv[2]);
+const MANUAL = join(ROOT, "docs/performance");
+const KEPT = join(tmpdir(), trial ? "baton-bench-trial" : "baton-bench");
+const REPORT = trial ? KEPT : MANUAL;
 const WRITTEN = /(?<=<!-- npm run bench writes from here -->\n).*(?=<!-- to here -->)/s;
 
-exitOnSignals();
-const earlier = process.argv.includes("--resume") && JSON.parse(readFileSync(SAMPLES, "utf8"));
-const { results, finished } = earlier || { results: {}, finished: 0 };
-for (let stage = finished; stage < STAGES.length; stage++) {
-  await STAGES[stage]((who, what, figure) => {
-    results[who] = { ...results[who], [what]: figure };
-    console.log(`${who}: ${what}\n${formatSummary(figure)}`);
-  });
-  writeFileSync(SAMPLES, JSON.stringify({ results, finished: stage + 1 }));
+const { results, finished } = resume ? JSON.parse(readFileSync(`${KEPT}.json`, "utf8")) : { results: {}, finished: [] };
+
+function note(store, what, who, figure) {
+  results[store] ??= {};
+  results[store][what] = { ...results[store][what], [who]: figure };
+  console.log(`${who} on ${store}\n${formatSummary(figure)}`);
 }
-const written = `\nMeasured with ${MACHINE}.\n\n${tables(results)}\n\n`;
-writeFileSync(
-  PAGE,
-  readFileSync(PAGE, "utf8").replace(WRITTEN, () => written),
-);
-writeFileSync(join(ROOT, "docs/performance.svg"), chart(results));
-console.log(`The tables are in ${PAGE}, and every sample is in ${SAMPLES}.`);
-// Temporal's runtime may keep threads of its own.
-process.exit();
+
+function write() {
+  const written = `\nMeasured with ${MACHINE}.\n\n${tables(results)}\n\n`;
+  const page = readFileSync(`${MANUAL}.md`, "utf8").replace(WRITTEN, () => written);
+  writeFileSync(`${KEPT}.json`, JSON.stringify({ results, finished }));
+  writeFileSync(`${REPORT}.md`, page);
+  writeFileSync(`${REPORT}.svg`, chart(results));
+}
+
+exitOnSignals();
+const failed = [];
+for (const name of stages ?? Object.keys(STAGES).filter((each) => !finished.includes(each))) {
+  const startMs = performance.now();
+  try {
+    await STAGES[name](note, trial ? trialPace : fullPace);
+    finished.push(name);
+    console.log(`The stage ${name} took ${Math.round((performance.now() - startMs) / 1000)} s.\n`);
+  } catch (error) {
+    failed.push(name);
+    console.error(`The stage ${name} failed.`, error);
+  }
+  write();
+}
+console.log(`${targetsTable(results)}\n\nThe tables are in ${REPORT}.md, and every sample is in ${KEPT}.json.`);
+if (failed.length > 0) console.error(`These stages failed, and --resume tries them again: ${failed.join(", ")}`);
+// A stage that failed may have left connections open.
+process.exit(failed.length > 0 ? 1 : 0);

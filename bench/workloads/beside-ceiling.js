@@ -1,5 +1,5 @@
 import { withServer } from "../baton.js";
-import { inTurns, withLoad } from "../loads/loads.js";
+import { measureInTurns, withLoad } from "../loads/loads.js";
 import { withCeiling } from "../peers/ceiling/ceiling.js";
 import { summarize } from "../summary.js";
 
@@ -9,12 +9,9 @@ export function besideCeiling(load, options) {
     withCeiling(options.db, (ceiling) =>
       withLoad(load, ceiling, options, (playCeiling) =>
         withLoad(load, server, options, async (playOwn) => {
-          const [limits, own, ratios] = await inTurns([playCeiling, playOwn], options);
-          const figures = [
-            summarize(load.title, load.unit, own),
-            summarize("The ceiling", load.unit, limits),
-            summarize("Over the ceiling's", "times", ratios),
-          ];
+          const [limit, own] = await measureInTurns(load, [playCeiling, playOwn], options);
+          const ratios = own.samples.map((value, round) => value / limit.samples[round]);
+          const figures = [own, { ...limit, name: "The ceiling" }, summarize("Over the ceiling's", "times", ratios)];
           return { title: server.name, figures };
         }),
       ),

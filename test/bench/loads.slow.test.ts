@@ -1,9 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { withBaton } from "../../bench/baton.js";
-import { LOADS, measure } from "../../bench/loads/loads.js";
+import { LOADS, measure, measureInTurns } from "../../bench/loads/loads.js";
 import { withCeiling } from "../../bench/peers/ceiling/ceiling.js";
 import { chart } from "../../bench/side-by-side/chart.js";
 import { tables } from "../../bench/side-by-side/tables.js";
+import { watchGrowth } from "../../bench/store-size.js";
 import { summarize } from "../../bench/summary.js";
 
 const ONCE = { inFlight: 2, warmUp: 0, seconds: 0, rounds: 1 };
@@ -18,25 +19,53 @@ test("each load plays to its end, and a run with the wrong output ends the bench
       await expect(measure({ ...load, define }, server, ONCE)).rejects.toThrow("wrong output");
     }
   });
-  await withCeiling(undefined, async (server) => {
-    for (const load of [LOADS.tasks, LOADS.polling])
-      expect((await measure(load, server, ONCE)).median).toBeGreaterThan(0);
+});
+
+const SERVERS = [process.env.TEST_POSTGRES_URL, process.env.TEST_MYSQL_URL].filter(Boolean);
+
+test.for([undefined, ...SERVERS])("the ceiling stores what it is given, on store %#", async (db) => {
+  await withCeiling(db, async (server) => {
+    const grownBytes = await watchGrowth(server.store);
+    let runs = 0;
+    for (const load of [LOADS.tasks, LOADS.polling]) {
+      const figure = await measure(load, server, { ...ONCE, inFlight: 32 });
+      expect(figure.p99Ms).toBeGreaterThan(0);
+      runs += figure.runs;
+    }
+    // Each of a run's ten tasks has an input and an output of 200 bytes.
+    expect(await grownBytes()).toBeGreaterThan(runs * 10 * 400);
   });
 });
 
-test("the report says how many times as good Baton is, whether more or less is better", () => {
-  const figures = (rates, times) => ({
-    "tasks on SQLite": summarize(LOADS.tasks.title, "tasks/s", rates),
-    "alone on SQLite": summarize("Alone", "ms", times),
-  });
-  const results = {
-    Baton: figures([900, 1000, 4000], [10]),
-    Conductor: figures([50], [80]),
-    Ceiling: figures([4000], [5]),
+test("the p99 is of the measured rounds' runs, and the count has the warm-up's too", async () => {
+  const rounds = [[9000], Array.from({ length: 100 }, (_, n) => 200 - n), Array.from({ length: 100 }, (_, n) => n + 1)];
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  async function play(seconds, runMs) {
+    vi.advanceTimersByTime(seconds * 1000);
+    return runMs.push(...rounds.shift());
+  }
+  const [figure] = await measureInTurns(LOADS.tasks, [play], { warmUp: 1, seconds: 1, rounds: 2 });
+  expect(figure).toMatchObject({ median: 100, p99Ms: 198, runs: 201 });
+});
+
+test("the report says how many times as good Baton is, whether more or less is better, and which targets it meets", () => {
+  const rate = (...samples) => summarize("Rate", "tasks/s", samples);
+  const time = (ms) => summarize("Alone", "ms", [ms]);
+  const SQLite = {
+    tasks: { Baton: { ...rate(900, 1000, 4000), p99Ms: 700 }, Conductor: rate(25), Ceiling: rate(4000) },
+    alone: { Baton: time(10), Conductor: time(80), Ceiling: time(5) },
   };
-  expect(tables(results)).toContain(
-    "| 1,000 (900 to 4,000) | 50 (50 to 50) **20×** |  | 4,000 (4,000 to 4,000) **0.25×** |",
+  const results = { SQLite, MySQL: { alone: { Baton: time(21), Ceiling: time(10) } } };
+  expect(tables(results).split("\n")).toEqual(
+    expect.arrayContaining([
+      "| SQLite | Baton | 1,000 (900 to 4,000), p99 700 ms |  | 10 |  |",
+      "| SQLite | Ceiling | 4,000 **0.25×** |  | 5 **0.5×** |  |",
+      "| SQLite | Conductor | 25 **40×** |  | 80 **8×** |  |",
+      "| `update-v2` | Ceiling | At least 0.5 | **0.25, missed** | Not measured | Not measured |",
+      "| `update-v2` | Conductor | At least 30 | 40, met | Not measured | Not measured |",
+      "| One run alone, time | Ceiling | At most 2 | 2, met | Not measured | **2.1, missed** |",
+    ]),
   );
-  expect(tables(results)).toContain("| 10 (10 to 10) | 80 (80 to 80) **8×** |  | 5 (5 to 5) **0.5×** |");
-  expect(chart(results).match(/(?<=<rect x="\d+" y="\d+" width=")\d+/g)).toEqual(["115", "6", "460"]);
+  expect(chart(results).match(/(?<=<rect x="\d+" y="\d+" width=")\d+/g)).toEqual(["115", "460", "3"]);
 });

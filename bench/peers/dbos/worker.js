@@ -1,0 +1,23 @@
+import { DBOS } from "@dbos-inc/dbos-sdk";
+import { rotate, STEPS } from "../../loads/relay.js";
+import { serveRounds } from "../worker-process.js";
+
+const POOL_SIZE = Number(process.env.POOL ?? 64);
+
+const step = DBOS.registerStep(async (payload) => rotate(payload, 1), { name: "step" });
+const chain = DBOS.registerWorkflow(async function chain(first) {
+  let payload = first;
+  for (let done = 0; done < STEPS; done++) payload = await step(payload);
+  return payload;
+});
+
+DBOS.setConfig({
+  name: "bench",
+  systemDatabaseUrl: process.argv[2],
+  systemDatabasePoolSize: POOL_SIZE,
+  enableOTLP: false,
+  logLevel: "error",
+});
+await DBOS.launch();
+// A direct call is its fastest way to start a run. A queue would add a write and a poll.
+serveRounds((payload) => chain(payload));
