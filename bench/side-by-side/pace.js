@@ -5,7 +5,7 @@ const IN_FLIGHT = 64;
  * The slow peers' rounds are longer, since one run takes them seconds.
  */
 const PACES = {
-  node: { warmUps: { tasks: 8, workers: 8, jq: 4, inline: 4 }, warmUp: 2, seconds: 2, rounds: 5 },
+  node: { warmUps: { tasks: 8, workers: 15, jq: 4, inline: 4 }, warmUp: 2, seconds: 2, rounds: 5 },
   jvm: { warmUps: { tasks: 70, inline: 30, jq: 15 }, warmUp: 5, seconds: 8, rounds: 3 },
   go: { warmUps: { workers: 20 }, warmUp: 2, seconds: 8, rounds: 3 },
   cluster: { warmUps: {}, warmUp: 3, seconds: 2, rounds: 3 },

@@ -2,8 +2,6 @@ import { DBOS } from "@dbos-inc/dbos-sdk";
 import { rotate, STEPS } from "../../loads/relay.js";
 import { serveRounds } from "../worker-process.js";
 
-const POOL_SIZE = Number(process.env.POOL ?? 64);
-
 const step = DBOS.registerStep(async (payload) => rotate(payload, 1), { name: "step" });
 const chain = DBOS.registerWorkflow(async function chain(first) {
   let payload = first;
@@ -14,7 +12,8 @@ const chain = DBOS.registerWorkflow(async function chain(first) {
 DBOS.setConfig({
   name: "bench",
   systemDatabaseUrl: process.argv[2],
-  systemDatabasePoolSize: POOL_SIZE,
+  // Its default. Pools of 24 and 64 were no faster on two cores.
+  systemDatabasePoolSize: 10,
   enableOTLP: false,
   logLevel: "error",
 });
