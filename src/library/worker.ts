@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { MAX_TIMER_MS } from "../expressions/duration.ts";
-import type { Result } from "../service/workers/report.ts";
 import type { ClaimedTask, WorkRequest } from "../service/workers/work.ts";
 import { type Connection, pause } from "./connection.ts";
 import { BatonError, Interruption } from "./errors.ts";
