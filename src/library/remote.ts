@@ -7,6 +7,7 @@ import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { verified } from "../store/blobs/content.ts";
 import { BatonError } from "./errors.ts";
+import { sharing } from "./sharing.ts";
 import { checkLogger, type Transport } from "./transport.ts";
 import type { ConnectOptions } from "./types.ts";
 
@@ -65,7 +66,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     log,
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
-    ask: redialing(client),
+    ask: sharing(client, redialing(client)),
     consoleLink: async (signal) => (await client.ask("POST /v1/session/links", {}, signal)).url,
     upload: (source, signal) => client.upload(source, signal),
     download: (id, sha256) => verified(client.download(`/v1/runs/${encodeURIComponent(id)}/files/${sha256}`), sha256),

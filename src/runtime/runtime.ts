@@ -558,13 +558,22 @@ export class Runtime {
   ): Promise<void> {
     const holds = ({ run, loaded }: RunSnapshot): boolean =>
       !shows(this.namespace, run.head.namespace) || condition(run, loaded.version);
-    return this.watch(this.watchers, id, holds, () => this.readRun(id, holds), timeoutMs, attempt);
+    return this.watch(this.watchers, [id], holds, () => this.readRun(id, holds), timeoutMs, attempt);
   }
 
   /** As `until`, but it does not load the run. */
   untilProgress(id: string, condition: (progress: RunProgress) => boolean, timeoutMs?: number): Promise<void> {
     const look = (): Promise<boolean | undefined> => this.readProgress(id).then((found) => found && condition(found));
-    return this.watch(this.progressWatchers, id, condition, look, timeoutMs);
+    return this.watch(this.progressWatchers, [id], condition, look, timeoutMs);
+  }
+
+  /** As `untilProgress`, for whichever of the runs is first. It resolves at once if one has no row. */
+  untilAnyProgress(ids: string[], condition: (progress: RunProgress) => boolean, timeoutMs: number): Promise<void> {
+    const look = async (): Promise<boolean> => {
+      const found = await this.store.progressOfRuns(ids);
+      return ids.some((id) => !found.has(id)) || [...found.values()].some(condition);
+    };
+    return this.watch(this.progressWatchers, ids, condition, look, timeoutMs);
   }
 
   /** A run that has no row may be about to start, which `readRun` waits for. */
@@ -574,7 +583,7 @@ export class Runtime {
 
   private watch<News>(
     watchers: Watchers<News>,
-    id: string,
+    ids: string[],
     holds: (news: News) => boolean,
     look: () => Promise<boolean | undefined>,
     timeoutMs: number | undefined,
@@ -585,10 +594,10 @@ export class Runtime {
       const watcher = (news?: News): void => {
         if (news && !holds(news)) return;
         cancelTimer?.();
-        unwatch();
+        for (const unwatch of unwatchers) unwatch();
         resolve();
       };
-      const unwatch = watchers.add(id, watcher, attempt);
+      const unwatchers = ids.map((id) => watchers.add(id, watcher, attempt));
       look().then(
         (held) => (held !== false || this.hasDrained) && watcher(),
         (error: unknown) => {

@@ -67,7 +67,7 @@ async function throughProxy({ url, key }, drops = (_answer) => false) {
     const { method, url: path } = request;
     const body = (await text(request)) || undefined;
     requests.push({ path, ...(body && JSON.parse(body)) });
-    const headers = { authorization: `Bearer ${key}` };
+    const headers = { authorization: `Bearer ${key.trim()}` };
     // With a connection that is kept alive, the server would not close.
     const [answer] = await once(httpRequest(url + path, { method, headers, agent: false }).end(body), "response");
     const answered = await text(answer);
@@ -94,6 +94,90 @@ test("results go along with polls, under /v1 alone, and lost answers lose no tas
   const sizes = new Map(requests.slice(1).map(({ request, results }) => [request, results.length]));
   expect([...sizes.values()]).toEqual([0, 4, 4, 4]);
   await server.close();
+});
+
+test("a quick task's result goes with the next poll, also when the worker has slots to spare", async () => {
+  const server = await onFakeClock();
+  const { baton, requests } = await throughProxy(server);
+  await baton.load({ name: "three", text: "tasks: { a: { worker: job }, b: { worker: job }, c: { worker: job } }" });
+  const { id } = await server.baton.start("three");
+  const worker = await baton.work("job", () => {}, { concurrency: 8 });
+  await server.baton.wait(id);
+  const sent = requests.filter(({ path }) => path === "/v1/work").map(({ results, count }) => [results.length, count]);
+  expect(sent).toEqual([0, 1, 1, 1].map((results) => [results, 8]));
+  await worker.stop();
+  await server.close();
+});
+
+const NUMBERED = { name: "numbered", text: "inputs: { n: { type: integer } }\ntasks: { go: { signal: go } }" };
+const pathsOf = (requests) => requests.map(({ path }) => path.split("?")[0]).filter((path) => path.includes("runs"));
+
+test("starts that are made together share requests, and each gets its own run or its own refusal", async () => {
+  const { server, key } = await remote();
+  const { baton, requests } = await throughProxy({ url: server.url, key });
+  await server.load(NUMBERED);
+  const numbers = Array.from({ length: 40 }, (_, n) => n);
+  const runs = await Promise.all(numbers.map((n) => baton.start("numbered", { n })));
+  expect(runs.map(({ input }) => input.n)).toEqual(numbers);
+  expect(pathsOf(requests)).toEqual(["/v1/runs/start", "/v1/runs/start"]);
+
+  const codesOf = async (starts) => (await Promise.allSettled(starts)).map(({ reason }) => reason?.code);
+  const good = () => baton.start("numbered", { n: 1 });
+  const mixed = [good(), baton.start("none"), baton.start("numbered", { n: "one" }), good()];
+  expect(await codesOf(mixed)).toEqual([undefined, "missing", "invalid", undefined]);
+  // The server refuses this request whole.
+  expect(await codesOf([good(), baton.start("numbered", { n: 1 }, { once: "" })])).toEqual([undefined, "invalid"]);
+  const twice = await Promise.all([1, 2].map(() => baton.start("numbered", { n: 1 }, { once: "key" })));
+  expect([twice[0].id, await server.countRuns()]).toEqual([twice[1].id, 44]);
+});
+
+test("starts whose shared answer is lost are not sent again", async () => {
+  const { server, key } = await remote();
+  const { baton } = await throughProxy({ url: server.url, key }, ({ starts }) => starts !== undefined);
+  await server.load(NUMBERED);
+  const starts = await Promise.allSettled([1, 2].map((n) => baton.start("numbered", { n })));
+  expect(starts.map(({ reason }) => reason?.code)).toEqual(["unavailable", "unavailable"]);
+  expect(await server.countRuns()).toBe(2);
+});
+
+test("waits that are made together share a request, and each ends with its own run, error or signal", async () => {
+  const { server, key } = await remote();
+  const { baton, requests } = await throughProxy({ url: server.url, key });
+  await server.load(NUMBERED);
+  const ids = [];
+  for (const n of [0, 1, 2]) ids.push((await server.start("numbered", { n })).id);
+  const giveUp = new AbortController();
+  const waits = [baton.wait(ids[0]), baton.wait(ids[1]), baton.wait(ids[2], { signal: giveUp.signal })];
+  await expect.poll(() => pathsOf(requests)).toEqual(["/v1/runs/ended"]);
+  giveUp.abort(new Error("Enough"));
+  await expect(waits[2]).rejects.toThrow("Enough");
+  await server.signal(ids[1], "go");
+  expect(await waits[1]).toEqual(await server.get(ids[1]));
+  await server.cancel(ids[0]);
+  expect(await waits[0]).toMatchObject({ id: ids[0], status: "canceled" });
+  expect(pathsOf(requests)).toEqual(["/v1/runs/ended", `/v1/runs/${ids[0]}`]);
+
+  const missing = ids[0].replace(/^.{8}/, "00000000");
+  const [found, lost] = await Promise.allSettled([baton.wait(ids[1]), baton.wait(missing)]);
+  expect([found.value.status, lost.reason.code]).toEqual(["succeeded", "missing"]);
+});
+
+test("shared starts and waits reach only the key's flows, and runs of any size", async () => {
+  const { server, baton } = await remote();
+  const text = 'inputs: { text: {} }\ntasks: { copy: { set: { text: "${{ inputs.text }}" } } }';
+  await server.load({ name: "ours", text }, { name: "theirs", text });
+  const { key } = await server.createKey("limited", { roles: ["operator"], flows: ["ours"] });
+  const limited = (await clientOf(server.url, key)).baton;
+  const texts = ["small", "large".repeat(400_000)];
+  const [ours, large, theirs] = await Promise.all([
+    ...texts.map((text) => baton.start("ours", { text })),
+    baton.start("theirs", { text: "" }),
+  ]);
+  const runs = await Promise.all([limited.wait(ours.id), limited.wait(large.id)]);
+  expect(runs.map(({ input }) => input.text.length)).toEqual(texts.map(({ length }) => length));
+  const starts = ["ours", "theirs"].map((flow) => limited.start(flow, { text: "" }));
+  const calls = await Promise.allSettled([...starts, limited.wait(ours.id), limited.wait(theirs.id)]);
+  expect(calls.map(({ reason }) => reason?.code)).toEqual([undefined, "forbidden", undefined, "forbidden"]);
 });
 
 test("a line whose answer is lost is logged once", async () => {

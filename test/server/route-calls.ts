@@ -117,6 +117,8 @@ export const CALLS = {
   "POST /v1/drafts/dry-run": body({ source: `name: draft${FLOW}` }),
   "POST /v1/drafts/save": body({ source: `name: draft${FLOW}`, replaces: 0 }),
   "POST /v1/runs": body({ flow: "job" }),
+  "POST /v1/runs/start": body({ starts: [{ flow: "job" }] }),
+  "GET /v1/runs/ended": ({ id }) => ({ query: `id=${id}` }),
   "POST /v1/runs/:id/retry": canceled,
   "POST /v1/runs/:id/erase": canceled,
   "POST /v1/runs/:id/migrate": body({}),

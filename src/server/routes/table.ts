@@ -35,6 +35,7 @@ import { resolveTask } from "../../service/runs/resolve.ts";
 import { retryRun, retryRuns } from "../../service/runs/retry.ts";
 import { getSlow } from "../../service/runs/slow/slow.ts";
 import { startRun } from "../../service/runs/start.ts";
+import { listEndedRuns, startRuns } from "../../service/runs/together.ts";
 import { groupFailures } from "../../service/runs/why/failures.ts";
 import { getWhy } from "../../service/runs/why/why.ts";
 import { deleteSecret, listSecrets, setSecret } from "../../service/secrets/secrets.ts";
@@ -52,6 +53,8 @@ import { work } from "../../service/workers/work.ts";
 
 export const ROUTES = {
   "POST /v1/runs": startRun,
+  "POST /v1/runs/start": startRuns,
+  "GET /v1/runs/ended": listEndedRuns,
   "GET /v1/runs": listRuns,
   "GET /v1/runs/count": countRuns,
   "GET /v1/runs/durations": listDurations,
