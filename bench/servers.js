@@ -26,6 +26,11 @@ export async function whileServing(child, work, cleanUp) {
   }
 }
 
+/** Opens each of these inside the one before it, and gives `work` all that they gave. */
+export function withAll([first, ...rest], work, opened = []) {
+  return first ? first((value) => withAll(rest, work, [...opened, value])) : work(opened);
+}
+
 /** Gives `cleanUp` back, to be called once: by the caller, or else on Ctrl-C. */
 export function alsoOnSignal(cleanUp) {
   let done;

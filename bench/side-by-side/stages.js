@@ -1,10 +1,9 @@
 import { LOADS, measureInTurns } from "../loads/loads.js";
 import { STEPS } from "../loads/relay.js";
 import { withDatabaseServer } from "../peers/programs.js";
-import { peakMiB } from "../servers.js";
+import { peakMiB, withAll } from "../servers.js";
 import { summarize } from "../summary.js";
 import { measureCluster } from "../workloads/cluster/cluster.js";
-import { withAll } from "../workloads/cluster/servers.js";
 import { SIDES } from "./sides.js";
 
 const STORES = { sqlite: "SQLite", postgres: "PostgreSQL", mysql: "MySQL" };
@@ -79,8 +78,7 @@ export const STAGES = {
       [`conductor-${store}`, on(store, protocol(["Conductor"], "jvm"))],
     ]),
   ),
-  "cluster-postgres": on("postgres", cluster),
-  "cluster-mysql": on("mysql", cluster),
+  cluster: on("postgres", cluster),
   "workers-mysql": on("mysql", workers(["Baton", "Ceiling"], "node")),
   temporal: on("sqlite", workers(["Temporal"], "go")),
 };

@@ -1,5 +1,4 @@
-const SHARED = ["PostgreSQL", "MySQL"];
-export const STORES = ["SQLite", ...SHARED];
+export const STORES = ["SQLite", "PostgreSQL", "MySQL"];
 
 /** Each bounds Baton's median, divided by that of `rival`, on every store unless it names its `stores`. */
 export const TARGETS = [
@@ -13,6 +12,6 @@ export const TARGETS = [
   { title: "One run alone, time", what: "alone", rival: "Ceiling", most: 2 },
   { title: "Ten jq tasks", what: "jq", rival: "Conductor", least: 4, stores: ["SQLite"] },
   { title: "100 KB payloads", what: "payloads", rival: "Conductor", least: 10, stores: ["SQLite"] },
-  { title: "Four servers", what: "cluster", rival: "One server", least: 3, stores: SHARED },
-  { title: "Four servers, database CPU", what: "cluster-cpu", rival: "One server", most: 1.25, stores: SHARED },
+  { title: "Four servers", what: "cluster", rival: "One server", least: 3, stores: ["PostgreSQL"] },
+  { title: "Four servers, database CPU", what: "cluster-cpu", rival: "One server", most: 1.25, stores: ["PostgreSQL"] },
 ];

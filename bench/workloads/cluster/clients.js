@@ -1,7 +1,7 @@
 import { register } from "../../conductor.js";
 import { Connection } from "../../connection.js";
 import { withWorkers } from "../../loads/workers.js";
-import { withAll } from "./servers.js";
+import { withAll } from "../../servers.js";
 
 /** Each client keeps its connection to one server, as behind a load balancer that spreads connections. */
 export function byConnection(servers, index) {

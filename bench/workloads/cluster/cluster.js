@@ -1,8 +1,9 @@
 import { LOADS } from "../../loads/loads.js";
+import { withAll } from "../../servers.js";
 import { summarize } from "../../summary.js";
 import { byRequest, clientsOf, libraryWorkers } from "./clients.js";
 import { playRound, warmUp } from "./round.js";
-import { withAll, withCluster } from "./servers.js";
+import { withCluster } from "./servers.js";
 
 const SHARE = 0.25;
 

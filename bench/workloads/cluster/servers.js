@@ -1,15 +1,10 @@
 import { withBaton } from "../../baton.js";
 import { Connection } from "../../connection.js";
 import { temporaryDatabase } from "../../database.js";
-import { alsoOnSignal } from "../../servers.js";
+import { alsoOnSignal, withAll } from "../../servers.js";
 import { cpuGroup } from "./cpu-share.js";
 import { databaseCpu } from "./database-cpu.js";
 import { withDelay } from "./delay.js";
-
-/** Opens each of these inside the one before it, and gives `work` all that they gave. */
-export function withAll([first, ...rest], work, opened = []) {
-  return first ? first((value) => withAll(rest, work, [...opened, value])) : work(opened);
-}
 
 async function withMember(url, cli, work) {
   const group = cpuGroup();
