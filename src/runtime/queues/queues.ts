@@ -207,7 +207,7 @@ export class Queues {
   private async read(batch: Batch, queue: string, isUnread: boolean, queued: QueuedAttempt[] = []): Promise<Round> {
     const round: Round = { offers: queued, spare: [], polls: [] };
     const waiting = this.waiting.get(queue);
-    for (const [lane, { demand }] of [...(waiting?.lanes ?? [])]) {
+    const readLane = async ([lane, { demand }]: [Lane, { demand: number }]): Promise<QueuedAttempt[]> => {
       const stuck = this.stuck.get(queue) ?? 0;
       const limit = Math.min(demand + 2 * (this.throttled.get(queue) ?? 0), PER_BATCH.offers) + stuck;
       const sharers = lane === "executor" ? [...(waiting?.sharing ?? [])] : [];
@@ -216,7 +216,7 @@ export class Queues {
       if (sharings.length > 0) {
         stored = await this.turns.rank(batch, queue, sharings, { limit, stuck }, isUnread, queued);
         round.offers = round.offers.filter((offer) => offer.lane !== lane);
-      } else if (!isUnread || this.isHeldBack(queue, lane)) continue;
+      } else if (!isUnread || this.isHeldBack(queue, lane)) return [];
       else if (this.affinity.appliesTo(lane)) {
         const choice = await this.affinity.choose(batch, queue, lane, limit, queued);
         stored = choice.stored;
@@ -224,9 +224,11 @@ export class Queues {
         round.isCutShort ||= choice.isCutShort;
       } else stored = await batch.transaction.peekQueue(queue, lane, limit);
       round.isCutShort ||= stored.length === limit;
-      round.offers = [...stored, ...round.offers];
-    }
-    round.offers = this.affinity.rank(batch, round.offers);
+      return stored;
+    };
+    // Together, they share a round trip.
+    const stored = await Promise.all(Array.from(waiting?.lanes ?? [], readLane));
+    round.offers = this.affinity.rank(batch, [...stored.flat(), ...round.offers]);
     // Only as many polls can claim as there are offers, however many wait.
     const lanes = new Set(round.offers.map(({ lane }) => lane));
     round.polls = this.waiting.get(queue)?.first(Math.min(round.offers.length, PER_BATCH.polls), lanes) ?? [];
