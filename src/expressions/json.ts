@@ -11,7 +11,9 @@ const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:[\d.]{17}|\d{16}|\d+\.0+(?!\d)|[\d.]+
 const QUOTE_OR_NUMBER = /"|[\d-][\d.eE+-]*/g;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const BACKSLASH = 0x5c;
-const LONG_STRING = 2048;
+const PRINTS_AS_IS = /^[ !#-[\]-~]*$/;
+const LONG_STRING = 16 * 1024;
+const FEW_VALUES = 500;
 /** How many values are looked at for one that has a summary. */
 const MAX_SEARCHED = 2000;
 let marked = false;
@@ -116,7 +118,7 @@ export function parseJson(text: string): Json {
   }
 }
 
-/** Skipping a string costs about as much as searching a hundred characters, so it skips only as many as can be long. */
+/** Skipping a string pays only if it is long, so it skips no more of them than can be. */
 function mayNeedExact(text: string): boolean {
   let from = 0;
   for (let skips = Math.floor(text.length / LONG_STRING); skips > 0; skips--) {
@@ -187,7 +189,7 @@ function withExact(root: Json, exact: ExactNumber[]): Json {
 }
 
 export function stringifyJson(value: unknown, indent?: number): string {
-  if (indent === undefined && SUMMARIES.isAnyNearTopOf(value)) return stringifyAroundSummaries(value);
+  if (indent === undefined && SUMMARIES.isAnyNearTopOf(value)) return stringifyAroundLarge(value);
   marked = false;
   const text = JSON.stringify(value, undefined, indent);
   return marked ? withExactNumbers(text) : text;
@@ -198,11 +200,38 @@ export function withExactNumbers(text: string): string {
   return text.replace(MARKED, "$1");
 }
 
-function stringifyAroundSummaries(value: unknown): string {
+/** As `stringifyJson`, and much quicker for a few values with a long string among them, such as a file in base64. */
+export function stringifyPayloads(value: unknown): string {
+  return isFewWithLongString(value) ? stringifyAroundLarge(value) : stringifyJson(value);
+}
+
+function isFewWithLongString(root: unknown): boolean {
+  let [count, isFound] = [0, false];
+  const isFew = (value: unknown): boolean => {
+    if (typeof value === "string") isFound ||= value.length >= LONG_STRING;
+    if (++count > FEW_VALUES) return false;
+    if (typeof value !== "object" || value === null || SUMMARIES.get(value)) return true;
+    return (Array.isArray(value) ? value : Object.values(value)).every(isFew);
+  };
+  return isFew(root) && isFound;
+}
+
+/** Whether JSON has the string as it is, in one byte for each character. */
+export function printsAsIs(text: string): boolean {
+  return PRINTS_AS_IS.test(text);
+}
+
+/** The text of a large value, where that takes no printing. */
+function readyText(value: unknown): string | undefined {
+  if (typeof value !== "string") return SUMMARIES.get(value as object)?.text;
+  return value.length >= LONG_STRING && !value.startsWith(MARK) && printsAsIs(value) ? `"${value}"` : undefined;
+}
+
+function stringifyAroundLarge(value: unknown): string {
   const texts: string[] = [];
   const text = JSON.stringify(value, (_key, inner) => {
-    const summary = SUMMARIES.get(inner);
-    return summary ? `${MARK}#${texts.push(summary.text) - 1}` : inner;
+    const ready = readyText(inner);
+    return ready ? `${MARK}#${texts.push(ready) - 1}` : inner;
   });
   return text.replace(MARKED, (_match, rest: string) =>
     rest[0] === "#" ? (texts[Number(rest.slice(1))] as string) : rest,

@@ -1,4 +1,4 @@
-import { ExactNumber, isObject, type Json, type JsonObject, SUMMARIES } from "./json.ts";
+import { ExactNumber, isObject, type Json, type JsonObject, printsAsIs, SUMMARIES } from "./json.ts";
 
 const MIB = 1024 * 1024;
 const SCALAR_BYTES = 4;
@@ -52,10 +52,8 @@ export function countSymbols(text: string): number {
   return count;
 }
 
-const PRINTS_AS_IS = /^[ !#-[\]-~]*$/;
-
 function printedBytes(text: string): number {
-  return PRINTS_AS_IS.test(text) ? text.length + 2 : Buffer.byteLength(JSON.stringify(text));
+  return printsAsIs(text) ? text.length + 2 : Buffer.byteLength(JSON.stringify(text));
 }
 
 /** No character takes more than an escape such as `\u0000`. */

@@ -2,7 +2,7 @@ import { finished } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Access, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
-import { type Json, stringifyJson } from "../expressions/json.ts";
+import { type Json, stringifyPayloads } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { isLongJson, OverLimit, type Reading, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import { BODY_BUDGET } from "../runtime/body-budget.ts";
@@ -115,7 +115,7 @@ async function readLongBody({ request, raw }: FastifyReply, limits: Limits, read
 export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
   reply.type("application/json; charset=utf-8");
   if (!(value instanceof Printed)) {
-    const text = stringifyJson(value);
+    const text = stringifyPayloads(value);
     if (text?.length > SMALL_ANSWER_BYTES) finished(reply.raw, holdInMemory(text.length));
     return reply.send(text);
   }

@@ -3,7 +3,7 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { maskedRecord } from "../engine/masked.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
-import { parseJson, stringifyJson } from "../expressions/json.ts";
+import { parseJson, stringifyJson, stringifyPayloads } from "../expressions/json.ts";
 import { MASKED, type Mask, maskOf, NO_MASK } from "../expressions/mask.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
@@ -28,8 +28,8 @@ export class Sealer {
   }
 
   payload(value: unknown, isSecret = false): string {
-    if (isSecret && value !== null) return this.text(value, MASKED);
-    return this.text(value, this.mask === NO_MASK ? value : this.mask.json(value));
+    if (isSecret && value !== null) return this.text(value, MASKED, stringifyPayloads);
+    return this.text(value, this.mask === NO_MASK ? value : this.mask.json(value), stringifyPayloads);
   }
 
   record(type: "run" | "attempt", record: Partial<RunHead> | Partial<Attempt>): string {
@@ -58,13 +58,13 @@ export class Sealer {
     return this.text(stored, masked === record ? stored : withFormat(type, masked));
   }
 
-  private text(value: unknown, masked: unknown): string {
-    const text = stringifyJson(value);
+  private text(value: unknown, masked: unknown, stringify: (value: unknown) => string = stringifyJson): string {
+    const text = stringify(value);
     if (masked === value) return text;
     const bytes = this.keyring.seal(LABEL, deflateRawSync(text, { level: 1 }));
     const halves = Buffer.allocUnsafe(2 * bytes.length);
     for (let at = 0; at < halves.length; at++) halves[at] = ZERO + (((bytes[at >> 1] ?? 0) >> (4 * (at & 1))) & 15);
-    return `${stringifyJson(masked)}\n${halves.toString("latin1")}`;
+    return `${stringify(masked)}\n${halves.toString("latin1")}`;
   }
 }
 

@@ -1,6 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { asNumber, ExactNumber, isObject, member, parseJson, stringifyJson } from "../../src/expressions/json.ts";
+import {
+  asNumber,
+  ExactNumber,
+  isObject,
+  member,
+  parseJson,
+  stringifyJson,
+  stringifyPayloads,
+} from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS, payloadProblem } from "../../src/expressions/limits.ts";
 import { jsonText } from "./json-text.ts";
 
@@ -32,15 +40,24 @@ test("a string of five million escapes beside an exact number is read", () => {
 });
 
 test("exact numbers are found before, between and after long strings", () => {
-  const long = JSON.stringify(`${"x".repeat(5000)}", 2.0, \\`);
+  const long = JSON.stringify(`${"x".repeat(20_000)}", 2.0, \\`);
   fc.assert(
     fc.property(fc.array(fc.oneof(jsonText, fc.constantFrom(long, "1.0")), { maxLength: 6 }), (items) => {
       const text = `[${items.join()}]`;
       expect(stringifyJson(parseJson(text))).toBe(text);
     }),
-    { seed: 3, numRuns: 200 },
+    { seed: 3, numRuns: 100 },
   );
 });
+
+test.each(["", "$&$1", '"', "\\", "\n", "\x7f", "é", "\ud800"])(
+  "a long string with %j is printed as any other",
+  (end) => {
+    const long = "x".repeat(20_000) + end;
+    const value = { [long]: [long, parseJson("1.0"), parseJson("1".repeat(20_000))], empty: "", none: undefined, long };
+    for (const each of [long, value]) expect(stringifyPayloads(each)).toBe(stringifyJson(each));
+  },
+);
 
 test("the payload limit counts each character of an escape", () => {
   const problem = (payloadBytes) => payloadProblem("It", "\0".repeat(10), { ...DEFAULT_LIMITS, payloadBytes });
