@@ -7,7 +7,7 @@ const IN_FLIGHT = 64;
  * The slow peers' rounds are longer, since one run takes them seconds.
  */
 const PACES = {
-  node: { warmUps: { tasks: 8, workers: 12, jq: 4, inline: 4 }, warmUp: 2, seconds: 2, rounds: 5 },
+  node: { warmUps: { tasks: 20, workers: 20, jq: 6, inline: 6 }, warmUp: 3, seconds: 2, rounds: 5 },
   // `tasks` has warmed the calls that `polling` makes, and one wide fork takes it longer than a warm-up would.
   jvm: { warmUps: { tasks: 70, polling: 0, inline: 30, jq: 15, wide: 0 }, warmUp: 5, seconds: 6, rounds: 3 },
   go: { warmUps: { workers: 20 }, warmUp: 2, seconds: 6, rounds: 3 },
