@@ -104,6 +104,35 @@ test("an abort interrupts a running script and withdraws a waiting one", async (
   expect((await run("1").outcome).output).toBe(1);
 });
 
+/** Sends a first job and then quick ones, so that some are behind it on its thread. */
+async function behind(first, limits, firstSignal = signal) {
+  const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
+    export default serveJobs((job) => { while (job === "spin"); return job === "exit" ? process.exit() : job; });`;
+  const pool = poolOf(source, limits);
+  await Promise.all(Array.from({ length: POOL_SIZE }, () => pool.run("load", signal)));
+  const numbers = Array.from({ length: 3 * POOL_SIZE }, (_, index) => index);
+  const runAll = () => numbers.map((number) => pool.run(number, new AbortController().signal, () => {}));
+  const before = runAll();
+  const result = pool.run(first, firstSignal, () => {});
+  const results = await Promise.all([...before, ...runAll()]);
+  expect(results).toEqual([...numbers, ...numbers].map((reply) => ({ kind: "done", reply })));
+  return { result };
+}
+
+test("jobs that share a thread with a runaway end while it still runs", async () => {
+  const abort = new AbortController();
+  const { result } = await behind("spin", { scriptMs: 600_000 }, abort.signal);
+  abort.abort();
+  expect(await result).toEqual({ kind: "aborted" });
+});
+
+test.each([
+  ["spin", "timeout"],
+  ["exit", "crashed"],
+])("of the jobs that share a thread, only the one that does %j ends as %s", async (job, kind) => {
+  expect((await (await behind(job, { scriptMs: 500 })).result).kind).toBe(kind);
+});
+
 test("a thread that dies fails its job and is replaced", async () => {
   const source = 'export default ({ job }) => job === "exit" ? process.exit() : job.toUpperCase();';
   const pool = poolOf(source);
