@@ -107,7 +107,7 @@ export class ThreadPool<Job, Reply> {
       });
       if (reply === DISPLACED) {
         this.quickInARow = 0;
-        return this.pool ? await this.run(job, signal, giveBack) : { kind: "aborted" };
+        return this.pool === undefined ? { kind: "aborted" } : await this.run(job, signal, giveBack);
       }
       await new Promise<void>((resolve) => {
         this.gathered.push(resolve);
