@@ -207,15 +207,22 @@ export class Committer {
   private async commitAll(): Promise<void> {
     const { clock, queues, locks } = this.parts;
     const hasWork = (): boolean => this.backlog.isReady || queues.needsBatch || locks.needsBatch;
+    let mayGoOn = false;
     do {
-      await new Promise<void>((resolve) => clock.soon(resolve));
+      if (!mayGoOn) await new Promise<void>((resolve) => clock.soon(resolve));
       const answers = this.afterGrants.splice(0);
       const group = this.nextGroup();
       const suspect = group.find(({ isSuspect }) => isSuspect);
       if (hasWork()) await this.commit(suspect ? [suspect] : group);
       for (const answer of answers) answer();
+      mayGoOn = this.hasNextBatch;
     } while (hasWork() || this.afterGrants.length > 0);
     this.draining = undefined;
+  }
+
+  /** A database server is sent the next batch before the last one's answers go out, so that both sides work at once. */
+  private get hasNextBatch(): boolean {
+    return this.parts.store.isShared && this.backlog.isReady;
   }
 
   private nextGroup(): Pending[] {
@@ -324,8 +331,13 @@ export class Committer {
     const asking = locks.stirChanged(committed.batch.changed);
     if (!isApart) locks.committed();
     onCommit(committed.batch.changed, performance.now() - startMs);
-    for (const answer of committed.answers.values())
-      answer((run, send) => (asking.has(run) ? this.afterGrants.push(send) : send()));
+    for (const answer of committed.answers.values()) {
+      answer((run, send) => {
+        if (asking.has(run)) this.afterGrants.push(send);
+        else if (this.hasNextBatch && !this.backlog.has(run)) clock.soon(send);
+        else send();
+      });
+    }
     if (isApart) queues.stirAll();
     else queues.answer();
     return putOff;
