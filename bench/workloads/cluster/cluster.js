@@ -1,8 +1,7 @@
 import { LOADS } from "../../loads/loads.js";
-import { withAll } from "../../servers.js";
 import { summarize } from "../../summary.js";
 import { byRequest, clientsOf, libraryWorkers } from "./clients.js";
-import { playRound, warmUp } from "./round.js";
+import { playRounds, warmUp } from "./round.js";
 import { withCluster } from "./servers.js";
 
 const SHARE = 0.25;
@@ -10,11 +9,11 @@ const SHARE = 0.25;
 const tasks = clientsOf(LOADS.tasks);
 const sizes = (clients, ...counts) => counts.map((size) => ({ size, clients }));
 
-/** A case's sides take turns, and are compared with its first. Each server has `inFlight` runs, unless they `share` those. */
+/** A case's sides are compared with its first. Each server has `inFlight` runs, unless its side `splits` those. */
 export const CLUSTER_CASES = {
   tasks: {
     title: "`update-v2`",
-    sides: [...sizes(tasks, 1, 2, 4), { size: 4, clients: tasks, share: true }],
+    sides: [...sizes(tasks, 1, 2, 4), { size: 4, clients: tasks, splits: true }],
   },
   delay: { title: "`update-v2`, 1 ms added", delayMs: 1, sides: sizes(tasks, 1, 2, 4) },
   polling: { title: "Poll and update", sides: sizes(clientsOf(LOADS.polling), 1, 4) },
@@ -35,30 +34,37 @@ const FIGURES = {
   addedMs: ["Added to a round trip", "ms"],
 };
 
-/** Gives each side's rounds. */
-function playCase({ sides }, clusterOf, { inFlight, warmUp: cpuSeconds, seconds, rounds }) {
-  const withClients = sides.map(
-    ({ size, clients, share }) =>
-      (use) =>
-        clients(clusterOf(size).servers, share ? inFlight : inFlight * size, use),
-  );
-  return withAll(withClients, async (plays) => {
-    for (const [index, { size, share }] of sides.entries())
-      if (!share) await warmUp(clusterOf(size), plays[index], cpuSeconds);
-    const played = sides.map(() => []);
-    for (let round = 0; round < rounds; round++)
-      for (const [index, { size }] of sides.entries())
-        played[index].push(await playRound(clusterOf(size), plays[index], SHARE, seconds));
-    return played;
+/**
+ * Measures the sides of so many servers, and adds each one's rounds to `played`. Clusters of different sizes do not take
+ * turns, since a server that has been idle is slow for several seconds.
+ */
+function playSize(size, cases, played, { db, cli, inFlight, warmUp: cpuSeconds, seconds, rounds }) {
+  return withCluster({ db, size, cli }, async (cluster) => {
+    const warm = new Set();
+    for (const { sides, delayMs } of cases) {
+      for (const side of sides.filter((each) => each.size === size)) {
+        await side.clients(cluster.servers, side.splits ? inFlight : inFlight * size, async (play) => {
+          if (!warm.has(side.clients)) await warmUp(cluster, play, cpuSeconds);
+          warm.add(side.clients);
+          played.set(side, await playRounds(cluster, play, { share: SHARE, seconds, rounds, delayMs }));
+        });
+      }
+    }
   });
 }
 
 function rowsOf({ title, sides }, played) {
-  return sides.map(({ size, share }, index) => {
-    const rounds = played[index].map((round, number) => ({
+  const ofOne = (key) =>
+    summarize(
+      "",
+      "",
+      Array.from(played.get(sides[0]), (round) => round[key]),
+    ).median;
+  return sides.map((side) => {
+    const rounds = played.get(side).map((round) => ({
       ...round,
-      rateRatio: round.rate / played[0][number].rate,
-      databaseRatio: round.databaseMs / played[0][number].databaseMs,
+      rateRatio: round.rate / ofOne("rate"),
+      databaseRatio: round.databaseMs / ofOne("databaseMs"),
     }));
     const figures = Object.entries(FIGURES)
       .filter(([key]) => rounds[0][key] !== undefined)
@@ -70,28 +76,18 @@ function rowsOf({ title, sides }, played) {
           Array.from(rounds, (round) => round[key]),
         ),
       ]);
-    return {
-      load: title,
-      servers: share ? `${size}, with the load of one` : `${size}`,
-      ...Object.fromEntries(figures),
-    };
+    const servers = side.splits ? `${side.size}, with the load of one` : `${side.size}`;
+    return { load: title, servers, ...Object.fromEntries(figures) };
   });
 }
 
 /** Gives a row for each side of each case: its `load`, its `servers`, and a summary for each key of `FIGURES`. */
-export async function measureCluster({ db, cli, ...given }) {
-  const { only, ...options } = { ...cluster.defaults, ...given };
-  const rows = [];
-  for (const delayMs of new Set(only.map((name) => CLUSTER_CASES[name].delayMs))) {
-    const cases = only.map((name) => CLUSTER_CASES[name]).filter((each) => each.delayMs === delayMs);
-    const counts = [...new Set(cases.flatMap(({ sides }) => sides.map(({ size }) => size)))];
-    const withClusters = counts.map((size) => (use) => withCluster({ db, size, delayMs, cli }, use));
-    await withAll(withClusters, async (clusters) => {
-      const clusterOf = (size) => clusters[counts.indexOf(size)];
-      for (const each of cases) rows.push(...rowsOf(each, await playCase(each, clusterOf, options)));
-    });
-  }
-  return rows;
+export async function measureCluster(given) {
+  const options = { ...cluster.defaults, ...given };
+  const [cases, played] = [options.only.map((name) => CLUSTER_CASES[name]), new Map()];
+  for (const size of new Set(cases.flatMap(({ sides }) => sides.map(({ size }) => size))))
+    await playSize(size, cases, played, options);
+  return cases.flatMap((each) => rowsOf(each, played));
 }
 
 /** The ten-task load over one, two and four servers on one database, each held to a quarter of a core. */
@@ -103,4 +99,4 @@ export async function cluster(options) {
   return { title: `Servers with ${SHARE} of a core each, on ${new URL(options.db).protocol.slice(0, -1)}`, figures };
 }
 
-cluster.defaults = { only: ["tasks", "delay"], inFlight: 64, warmUp: 5, seconds: 2, rounds: 3 };
+cluster.defaults = { only: ["tasks", "delay"], inFlight: 64, warmUp: 10, seconds: 2, rounds: 5 };

@@ -28,15 +28,15 @@ async function readMetrics({ url, key }) {
   return new Map(Array.from(text.matchAll(/^(\w\S*) (\S+)$/gm), ([, series, value]) => [series, Number(value)]));
 }
 
-/** Gives `work` so many servers on one new database, whose round trips take `delayMs` longer. */
-export async function withCluster({ db, size, delayMs, cli }, work) {
+/** Gives `work` so many servers on one new database. They reach it through a relay, so that a delay needs no new ones. */
+export async function withCluster({ db, size, cli }, work) {
   const database = await temporaryDatabase(db);
   const cpu = await databaseCpu(database.url);
   const drop = alsoOnSignal(() => cpu.close().then(database.drop));
-  const serve = ({ url, held }) =>
+  const serve = ({ url, setDelay }) =>
     withAll(
       Array(size).fill((use) => withMember(url, cli, use)),
-      (servers) => work({ servers, databaseMs: cpu.read, held }),
+      (servers) => work({ servers, databaseMs: cpu.read, setDelay }),
     );
-  return (delayMs ? withDelay(database.url, delayMs, serve) : serve(database)).finally(drop);
+  return withDelay(database.url, serve).finally(drop);
 }
