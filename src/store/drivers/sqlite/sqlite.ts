@@ -260,7 +260,8 @@ function connect(db: Sqlite.Database): Connection {
     upsert: (table, rows) =>
       send(() => {
         const statement = prepare(table);
-        for (const row of rows) statement.run(row);
+        // The driver binds arguments faster than the items of a list.
+        for (const row of rows) statement.run(...row);
       }),
   };
 }
