@@ -4,7 +4,7 @@ import { withWorkers } from "../../loads/workers.js";
 import { withAll } from "../../servers.js";
 
 /** Each client keeps its connection to one server, as behind a load balancer that spreads connections. */
-export function byConnection(servers, index) {
+function byConnection(servers, index) {
   const { url, key } = servers[index % servers.length];
   return new Connection(url, key);
 }
