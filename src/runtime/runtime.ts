@@ -229,6 +229,11 @@ export class Runtime {
     return Object.assign(Object.create(this), own);
   }
 
+  /** Logs a fault that its caller is told nothing about. */
+  report(error: unknown): void {
+    this.background.report(error);
+  }
+
   /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
   get hasDrained(): boolean {
     return this.drain.isOver;

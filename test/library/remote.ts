@@ -8,6 +8,7 @@ import { connect } from "../../src/library/index.ts";
 import { Lease } from "../../src/library/lease.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { listen } from "../../src/server/server.ts";
+import { BlobError } from "../../src/store/blobs/content.ts";
 import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
 import { clientOf, deferred, embedded, endless, notebook, remote, startTask } from "./rig.ts";
@@ -129,6 +130,22 @@ test("starts that are made together share requests, and each gets its own run or
   expect(await codesOf([good(), baton.start("numbered", { n: 1 }, { once: "" })])).toEqual([undefined, "invalid"]);
   const twice = await Promise.all([1, 2].map(() => baton.start("numbered", { n: 1 }, { once: "key" })));
   expect([twice[0].id, await server.countRuns()]).toEqual([twice[1].id, 44]);
+});
+
+test("a start's unexpected error is logged, and neither fails nor repeats the starts beside it", async () => {
+  const { baton, needs, errors, close } = await onFakeClock();
+  await baton.load(NUMBERED);
+  const faults = { 1: new Error("A fault"), 2: new BlobError("missing", "No such file.") };
+  const { start } = needs.runs;
+  needs.runs.start = (launch, ...rest) =>
+    faults[launch.input.n] ? Promise.reject(faults[launch.input.n]) : start.call(needs.runs, launch, ...rest);
+  const codesOf = async (numbers) =>
+    (await Promise.allSettled(numbers.map((n) => baton.start("numbered", { n })))).map(({ reason }) => reason?.code);
+  expect(await codesOf([0, 2])).toEqual([undefined, "missing"]);
+  expect(await baton.countRuns()).toBe(1);
+  expect(await codesOf([0, 1])).toEqual([undefined, "unavailable"]);
+  expect([await baton.countRuns(), errors.splice(0)]).toEqual([2, [faults[1]]]);
+  await close();
 });
 
 test("starts whose shared answer is lost are not sent again", async () => {

@@ -2,9 +2,8 @@
 
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import { StoreUnavailable } from "../../store/faults.ts";
 import { describeError } from "../http-exchange.ts";
+import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { ChangedLargeRun } from "../read-budget.ts";
 import { WAIT_MS } from "../request.ts";
@@ -18,7 +17,7 @@ const ERROR = z.object({ status: z.int(), message: z.string() });
 export const startRuns = operation(
   {
     needs: "operate",
-    summary: "Starts many runs. One that is refused does not affect the others",
+    summary: "Starts many runs. One that fails does not affect the others",
     request: z.strictObject({ starts: z.array(START).max(MAX_RUNS) }),
     answer: z.object({
       starts: z.array(z.object({ run: RUN.optional(), error: ERROR.optional() })).describe("In the request's order"),
@@ -29,17 +28,21 @@ export const startRuns = operation(
       starts.map((start) =>
         startRun(parts, caller, start).then(
           (run) => ({ run }),
-          (error: unknown) => ({ error: errorOfStart(error) }),
+          (error: unknown) => ({ error: errorOfStart(parts, error) }),
         ),
       ),
     ),
   }),
 );
 
-function errorOfStart(error: unknown): z.output<typeof ERROR> {
-  if (error instanceof Refusal || error instanceof StoreUnavailable) return describeError(error);
-  if (!(error instanceof ChangedLargeRun)) throw error;
-  return { status: 409, message: `The run ${error.id} already has this key, and is too large to be shown here.` };
+/** No error may fail the whole request, since the other starts have been made. */
+function errorOfStart({ runs }: Needs, error: unknown): z.output<typeof ERROR> {
+  if (error instanceof ChangedLargeRun)
+    return { status: 409, message: `The run ${error.id} already has this key, and is too large to be shown here.` };
+  const described = describeError(error);
+  if (described.status === 500) runs.report(error);
+  runs.outages.noteFailure(error);
+  return described;
 }
 
 export const listEndedRuns = operation(
