@@ -4,9 +4,9 @@ import type { EventEmitter } from "node:events";
 const PATIENCE_MS = 100;
 
 /**
- * The jobs that one thread has been sent, which it does in order. Each is told "behind" if others are before it, "taken"
- * once none is, and "begin" once the thread has loaded too. If the first is slow or gives no reply, those behind it are
- * told "displaced". A job emits "end" when the pool has settled it, with whether it replied.
+ * The jobs that one thread has been sent, which it does in order. Each is told "behind" if others are before it, "followed"
+ * when another is sent after it, "taken" once it is first, and "begin" once the thread has loaded too. If the first is slow
+ * or gives no reply, those behind it are told "displaced". A job emits "end" when the pool has settled it, with whether it replied.
  */
 export class ThreadJobs {
   isLoaded = false;
@@ -24,6 +24,7 @@ export class ThreadJobs {
 
   add(job: EventEmitter): void {
     job.once("end", (hasReplied: boolean) => this.remove(job, hasReplied));
+    this.jobs.at(-1)?.emit("followed");
     if (this.jobs.push(job) === 1) this.start(job);
     else job.emit("behind");
     this.watchFirst();

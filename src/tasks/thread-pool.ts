@@ -73,7 +73,7 @@ export class ThreadPool<Job, Reply> {
     const events: JobEvents = Object.assign(new EventEmitter(), {
       mayGoBehind: this.isQuick && giveBack !== undefined,
     });
-    let isBehind = false;
+    let [isBehind, isFollowed] = [false, false];
     const abort = (): void => void events.emit(isBehind ? "displaced" : "abort");
     let timer: NodeJS.Timeout | undefined;
     let isLate = false;
@@ -90,6 +90,7 @@ export class ThreadPool<Job, Reply> {
     };
     const waiting = ++this.jobs > POOL_SIZE && giveBack ? setTimeout(stopWaiting, AHEAD_MS) : undefined;
     events.on("behind", () => (isBehind = true));
+    events.on("followed", () => (isFollowed = true));
     events.on("taken", () => {
       isBehind = false;
       clearTimeout(waiting);
@@ -117,7 +118,10 @@ export class ThreadPool<Job, Reply> {
       return { kind: "done", reply };
     } catch (error) {
       if (signal.aborted || !this.pool) return { kind: "aborted" };
-      return isLate ? { kind: "timeout" } : { kind: "crashed", message: String(error) };
+      if (isLate) return { kind: "timeout" };
+      // A thread's death can overtake its last replies, so a later job may be to blame. This one gets one more try.
+      if (isFollowed && giveBack) return this.run(job, signal);
+      return { kind: "crashed", message: String(error) };
     }
   }
 

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
@@ -104,12 +105,17 @@ test("an abort interrupts a running script and withdraws a waiting one", async (
   expect((await run("1").outcome).output).toBe(1);
 });
 
-/** Sends a first job and then quick ones, so that some are behind it on its thread. */
-async function behind(first, limits, firstSignal = signal) {
+async function loadedPool(limits) {
   const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
     export default serveJobs((job) => { while (job === "spin"); return job === "exit" ? process.exit() : job; });`;
   const pool = poolOf(source, limits);
   await Promise.all(Array.from({ length: POOL_SIZE }, () => pool.run("load", signal)));
+  return pool;
+}
+
+/** Sends a first job and then quick ones, so that some are behind it on its thread. */
+async function behind(first, limits, firstSignal = signal) {
+  const pool = await loadedPool(limits);
   const numbers = Array.from({ length: 3 * POOL_SIZE }, (_, index) => index);
   const runAll = () => numbers.map((number) => pool.run(number, new AbortController().signal, () => {}));
   const before = runAll();
@@ -131,6 +137,21 @@ test.each([
   ["exit", "crashed"],
 ])("of the jobs that share a thread, only the one that does %j ends as %s", async (job, kind) => {
   expect((await (await behind(job, { scriptMs: 500 })).result).kind).toBe(kind);
+});
+
+test("a job whose reply is overtaken by the next job's crash does not fail", async () => {
+  // Which of the two Node delivers first varies from pool to pool.
+  for (let round = 0; round < 3; round++) {
+    const pool = await loadedPool();
+    await nextTurn();
+    const runOnEach = (job) => Array.from({ length: POOL_SIZE }, () => pool.run(job, signal, () => {}));
+    const results = Promise.all([...runOnEach("quick"), ...runOnEach("exit")]);
+    await Promise.resolve();
+    // The server is busy until the threads have both replied and died.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    const kinds = (await results).map(({ kind }) => kind);
+    expect(kinds).toEqual(["done", "crashed"].flatMap((kind) => Array(POOL_SIZE).fill(kind)));
+  }
 });
 
 test("a thread that dies fails its job and is replaced", async () => {
