@@ -1,5 +1,5 @@
 import type { Connection, Table } from "./database.ts";
-import { deletePayloads } from "./payloads.ts";
+import { deleteUnusedPayloads } from "./payloads.ts";
 import { decode, encode } from "./rows.ts";
 import type { JournalEntry, RunChanges } from "./run-records.ts";
 
@@ -22,7 +22,7 @@ export async function deleteForgotten(sql: Connection, { head, forgotten, rounds
       await sql.execute("DELETE FROM logs WHERE run_id = ? AND attempt BETWEEN ? AND ?", id, first, seq);
     }
     await sql.execute(`DELETE FROM attempts ${range}`, id, first, seq);
-    await deletePayloads(sql, id, first, seq);
+    await deleteUnusedPayloads(sql, id, first, seq);
     first = 0;
   }
   if (!rounds) return;

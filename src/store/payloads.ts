@@ -101,24 +101,34 @@ export function apartBytesSql(of: "r" | "a"): string {
     AND p.seq BETWEEN ${seq} AND ${seq} + 1 AND (p.seq = ${seq} OR p.field = '${SHARED.field}')), 0)`;
 }
 
-const isReferredBy = (rows: string, column: string): string =>
-  `EXISTS (SELECT 1 FROM ${rows} AND ${column} = '${SHARED.column}')`;
+/** Whether a run or an attempt refers to a row of `payloads`. */
 const IS_IN_USE = [
-  isReferredBy("attempts a WHERE a.run_id = payloads.run_id AND a.seq = payloads.seq", "a.input"),
-  isReferredBy("attempts a WHERE a.run_id = payloads.run_id AND a.seq = payloads.seq - 1", "a.output"),
-  isReferredBy("runs r WHERE r.id = payloads.run_id AND payloads.seq = 1", "r.input"),
-].join(" OR ");
+  ["attempts a WHERE a.run_id = payloads.run_id AND a.seq = payloads.seq", apartIn("a", ["input", "output"])],
+  ["attempts a WHERE a.run_id = payloads.run_id AND a.seq = payloads.seq", sharedIn("a.input")],
+  ["attempts a WHERE a.run_id = payloads.run_id AND a.seq = payloads.seq - 1", sharedIn("a.output")],
+  ["runs r WHERE r.id = payloads.run_id AND payloads.seq = 0", apartIn("r", ["input", "output", "vars"])],
+  ["runs r WHERE r.id = payloads.run_id AND payloads.seq = 1", sharedIn("r.input")],
+]
+  .map(([owner, refers]) => `EXISTS (SELECT 1 FROM ${owner} AND (${refers}))`)
+  .join(" OR ");
 
-/** Deletes the payloads of attempts that have been deleted, but for those that another still shares. */
-export function deletePayloads(sql: Connection, run: string, firstSeq: number, lastSeq: number): Promise<void> {
-  const text = `DELETE FROM payloads WHERE run_id = ? AND seq BETWEEN ? AND ?
-    AND CASE WHEN field = '${SHARED.field}' THEN NOT (${IS_IN_USE}) ELSE seq <= ? END`;
-  return sql.execute(text, run, firstSeq, lastSeq + 1, lastSeq);
+function apartIn(of: "r" | "a", fields: PayloadField[]): string {
+  return fields.map((field) => `payloads.field = '${field}' AND ${of}.${field} = '${APART}'`).join(" OR ");
 }
 
-/** A payload that has been sealed anew may have left its plain text in a row that it no longer shares. */
-export function deleteUnusedShared(sql: Connection, run: string): Promise<void> {
-  return sql.execute(`DELETE FROM payloads WHERE run_id = ? AND field = '${SHARED.field}' AND NOT (${IS_IN_USE})`, run);
+function sharedIn(column: string): string {
+  return `payloads.field = '${SHARED.field}' AND ${column} = '${SHARED.column}'`;
+}
+
+/** Deletes what nothing refers to any more, of all a run's payloads or of those that these attempts have had. */
+export function deleteUnusedPayloads(
+  sql: Connection,
+  run: string,
+  firstSeq = 0,
+  lastSeq = Number.MAX_SAFE_INTEGER - 1,
+): Promise<void> {
+  const text = `DELETE FROM payloads WHERE run_id = ? AND seq BETWEEN ? AND ? AND NOT (${IS_IN_USE})`;
+  return sql.execute(text, run, firstSeq, lastSeq + 1);
 }
 
 /** A payload's column: its text, null if the reader has it already, or what `parseLongPayloads` made of the text. */

@@ -10,7 +10,7 @@ import { deleteForgotten, JOURNAL } from "./forgetting.ts";
 import { fullName, shows } from "./full-names.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
-import { deleteUnusedShared, PAYLOADS, PayloadWriter } from "./payloads.ts";
+import { deleteUnusedPayloads, PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { Purge } from "./purge.ts";
 import { type CatalogEdit, kindKey, Reader } from "./reader.ts";
 import { Removals } from "./removals.ts";
@@ -276,8 +276,9 @@ export class Transaction extends Reader {
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
     await indexLabels(this.sql, changes);
     for (const run of changes) if (run.forgotten.length > 0) await deleteForgotten(this.sql, run);
+    // What has been sealed anew may have left its plain text in a row that it no longer uses.
     for (const { version, head } of changes)
-      if (version > 1 && !head.before) await deleteUnusedShared(this.sql, head.after.id);
+      if (version > 1 && !head.before) await deleteUnusedPayloads(this.sql, head.after.id);
   }
 
   /** Deletes these runs alone, as Conductor's remove does. */

@@ -94,5 +94,19 @@ export function describePayloads(subject) {
       expect(await letters()).toBe("");
       await expectStored(run, [first, changed.after]);
     });
+
+    test("leaves no plain text once it is sealed anew, if it was stored twice", async () => {
+      subject.store.keyring.keys.set("00".repeat(8), Buffer.alloc(32));
+      const run = head(1, { input: large("x"), vars: large("y"), output: large("z") });
+      const first = attempt(1, { output: large("a") });
+      const other = attempt(3, { input: large("v"), output: large("w") });
+      const second = attempt(2, { input: large("a") });
+      await subject.write(created(run, [first, other]));
+      await subject.write(revised(run, 2, { attempts: [{ before: undefined, after: second }] }));
+      expect(await letters()).toBe("aavwxyz");
+      await subject.write(created({ ...run, masks: ["a".repeat(20)] }, [first, second], { version: 3 }));
+      expect(await letters()).toBe("vwxyz");
+      await expectStored(run, [first, second, other]);
+    });
   });
 }
