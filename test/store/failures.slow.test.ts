@@ -91,9 +91,11 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
 
   test("a commit that reaches the database after its client has given up on it is applied once", async () => {
     const subject = await openBehindProxy();
+    // However long its receipt has lain unused, the void one must not be deleted as old.
+    await queryAt(subject.url, "UPDATE receipts SET used_at = 0");
     subject.proxy.cutAt("COMMIT", "late");
     const raised = subject.raise();
-    const voided = () => queryAt(subject.url, "SELECT 1 FROM receipts WHERE serial <= 0");
+    const voided = () => queryAt(subject.url, "SELECT 1 FROM receipts WHERE serial <= 0 AND used_at > 0");
     await expect.poll(voided, { timeout: 4000 }).toHaveLength(1);
     subject.proxy.deliverLate();
     expect([await raised, subject.tries, await subject.versions()]).toEqual([2, 2, [2]]);
@@ -122,6 +124,39 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
       await transaction.writeRuns([revised(head(1), 2)], 1);
     });
     expect([tries, await versions()]).toEqual([triesInAll, [2]]);
+  });
+
+  test("reads among many writes get their own rows, and text that looks like SQL stays text", async () => {
+    const { database } = await open(await emptied());
+    const table = { name: "limits", key: ["name"], columns: ["state"] };
+    const text = "\\'; COMMIT; SELECT ? -- $1";
+    const states = [text, text.repeat(1000), text.repeat(5000)];
+    const read = await database.transaction((sql) =>
+      Promise.all(
+        states.map((state) => {
+          const rows = Array.from({ length: 50 }, (_, index) => [`${index}${text}`, state]);
+          void sql.upsert(table, rows);
+          return sql.query("SELECT state FROM limits WHERE name IN (?)", [`49${text}`]);
+        }),
+      ),
+    );
+    expect(read).toEqual(states.map((state) => [{ state }]));
+  });
+
+  test("a run that is expected is held, and one that another holds fails those who would skip it", async () => {
+    const { store } = await open(await emptied());
+    await store.transaction((transaction) => transaction.writeRuns([created(head(1))], 1));
+    const stamps = new Map([[idOf(1), { version: 1 }]]);
+    await store.transaction(async (holder) => {
+      await holder.expectRuns(stamps, "wait");
+      await holder.findRuns([idOf(1)]);
+      let tries = 0;
+      const free = await store.transaction(async (other) => {
+        if (++tries === 1) await other.expectRuns(stamps, "skip");
+        return other.lockRuns([idOf(1)], "skip");
+      });
+      expect([tries, free.size]).toEqual([2, 0]);
+    });
   });
 
   test("a commit in doubt is settled once the database is back", async () => {

@@ -39,7 +39,7 @@ export function pooledDatabase(driver: Driver): Database {
   const putReceipt = `INSERT INTO receipts (id, serial, used_at) VALUES (?, ?, ${nowMs}) ${driver.onSameId}`;
   // A receipt that has been asked after has no positive serial, and `used_at` refuses a null.
   const stamp = `${putReceipt} used_at = CASE WHEN receipts.serial > 0 THEN ${nowMs} END, serial = ?`;
-  const voidReceipt = `${putReceipt} serial = -ABS(receipts.serial)`;
+  const voidReceipt = `${putReceipt} used_at = ${nowMs}, serial = -ABS(receipts.serial)`;
 
   async function withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {

@@ -15,28 +15,31 @@ interface Packet {
   row?: SqlValue[];
 }
 
-/** Sends as many statements in each packet as it has room for. The server refuses a packet of `maxBytes`. */
+/**
+ * Sends as many statements in each packet as it has room for. The server refuses a packet of `maxBytes`. Escaping is
+ * slow, so each packet goes before the next is written, and other work gets a turn.
+ */
 export async function sendStatements(client: Client, statements: Statement[], maxBytes: number): Promise<unknown[][]> {
-  const packets: Packet[] = [];
+  const results: unknown[][] = [];
   const places: number[] = [];
-  let count = 0;
+  let packet: Packet | undefined;
   for (const statement of statements) {
-    places.push(count);
+    places.push(results.length + (packet?.texts.length ?? 0));
     for (const { sql, row } of written(client, statement)) {
       const bytes = row ? bytesOf(row) : Buffer.byteLength(sql) + 1;
       // The server would hang up, which looks like an outage: all beside this row would be tried again for ever.
       if (bytes >= maxBytes)
         throw new Error(`A row takes ${bytes} bytes. Raise the database's max_allowed_packet from ${maxBytes}.`);
-      const last = packets.at(-1);
-      if (last && !last.row && !row && last.bytes + bytes < Math.min(STATEMENT_CHARACTERS, maxBytes / 2)) {
-        last.texts.push(sql);
-        last.bytes += bytes;
-      } else packets.push({ texts: [sql], bytes, row });
-      count++;
+      if (packet && !packet.row && !row && packet.bytes + bytes < Math.min(STATEMENT_CHARACTERS, maxBytes / 2)) {
+        packet.texts.push(sql);
+        packet.bytes += bytes;
+        continue;
+      }
+      if (packet) results.push(...(await sendPacket(client, packet, false)));
+      packet = { texts: [sql], bytes, row };
     }
   }
-  const results: unknown[][] = [];
-  for (const packet of packets) results.push(...(await sendPacket(client, packet, packet === packets.at(-1))));
+  if (packet) results.push(...(await sendPacket(client, packet, true)));
   return places.map((place) => results[place] ?? []);
 }
 
