@@ -19,6 +19,7 @@ import { type Change, type Decide, type HeldRuns, type PollRequest, type SendOpt
 import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
+import type { Batch } from "./commit/batch.ts";
 import { Committer } from "./commit/committer.ts";
 import { cascadeBelow } from "./commit/family-messages.ts";
 import { heldRuns, type Rest } from "./commit/held-runs.ts";
@@ -394,11 +395,11 @@ export class Runtime {
     const mayGoApart = payload !== undefined && isLarge(footprint(payload));
     let claimed: Sent["claimed"];
     let stored: Promise<{ value: unknown } | undefined>;
-    // A transaction that is tried again may refuse the change, and nobody would then hear of its poll's claims.
-    let isTaken = false;
-    const unlessRefused = (poll: PollRequest<unknown>): typeof poll => ({
+    // A transaction that is tried again may refuse or put off the change, and its poll's claims could reach nobody.
+    let takenBy: Batch | undefined;
+    const whileTaken = (poll: PollRequest<unknown>): typeof poll => ({
       ...poll,
-      isGone: () => !isTaken || poll.isGone?.() === true,
+      isGone: () => !takenBy || takenBy.hasFailed || poll.isGone?.() === true,
     });
     const apply = (live: LiveRun): Sent => {
       const decided = (typeof decide === "function" ? this.checked(id, () => decide(live)) : decide) ?? [];
@@ -407,10 +408,9 @@ export class Runtime {
         const isApplied = live.mayPutOff(isFirst ? this.options.evaluations : undefined, () => live.apply(change));
         const poll = claimed ? undefined : change.thenPoll?.(live);
         // The change is stored by then, so a failed poll must not make its sender try again.
-        if (poll) claimed = this.pollWith(unlessRefused(poll), mayGoApart && stored).catch(() => []);
+        if (poll) claimed = this.pollWith(whileTaken(poll), mayGoApart && stored).catch(() => []);
         return isApplied;
       });
-      isTaken = true;
       return new Sent(live, applied, live.messages, claimed);
     };
     const submit = (): typeof stored => {
@@ -422,12 +422,12 @@ export class Runtime {
         trigger: triggerUpdate?.trigger,
         limit: triggerUpdate?.limits,
         apply(batch) {
-          isTaken = false;
           if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           const change = live && triggerUpdate && batch.triggers.decide(triggerUpdate, namespace, id);
           const sent = live && withMaskedErrors(live, apply);
           if (change) batch.triggers.add(change);
+          if (sent) takenBy = batch;
           return sent;
         },
         view: (sent) => sent && { value: withMaskedErrors(sent, view) },

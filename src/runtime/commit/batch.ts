@@ -63,6 +63,8 @@ export class Batch {
   readonly left = new Map<string, (() => Promise<void>) | undefined>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
+  /** Its transaction has failed, so nothing that it did counts. */
+  hasFailed = false;
   private readonly stamps = new Map<string, RunStamp>();
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();

@@ -123,6 +123,8 @@ export class Committer {
   /** Answers about runs that have just asked for a lock. They wait one batch, so that no later read finds a free lock wanted. */
   private readonly afterGrants: (() => void)[] = [];
   private draining: Promise<void> | undefined;
+  /** Someone has just been answered, and gets a turn to look at their run before a batch changes it again. */
+  private hasAnswered = false;
   /** The transaction that is under way beside the batches. It has no part in polls and grants. */
   private apart: { ended: Promise<void>; runs: Set<string> } | undefined;
   readonly pacing: Pacing;
@@ -211,11 +213,12 @@ export class Committer {
     do {
       if (!mayGoOn) await new Promise<void>((resolve) => clock.soon(resolve));
       const answers = this.afterGrants.splice(0);
+      this.hasAnswered = answers.length > 0;
       const group = this.nextGroup();
       const suspect = group.find(({ isSuspect }) => isSuspect);
       if (hasWork()) await this.commit(suspect ? [suspect] : group);
       for (const answer of answers) answer();
-      mayGoOn = this.hasNextBatch;
+      mayGoOn = this.hasNextBatch && !this.hasAnswered;
     } while (hasWork() || this.afterGrants.length > 0);
     this.draining = undefined;
   }
@@ -275,15 +278,16 @@ export class Committer {
     const [startMs, beganAt] = [performance.now(), clock.now()];
     const delaysOthers = ({ namespace, flow }: RunHead): boolean =>
       store.isShared && !isApart && this.pacing.isActive(fullName(namespace, flow));
-    let isRepeat = !mayWait;
+    let tried: Batch | undefined;
     const committed = await store
       .transaction(async (transaction) => {
-        if (isRepeat) {
+        if (tried) tried.hasFailed = true;
+        if (tried || !mayWait) {
           this.parts.contention.repeatedTransactions++;
           this.parts.cache.noteLook(false);
         }
-        isRepeat = true;
         const batch = new Batch(transaction, this.parts, clock.now(), delaysOthers);
+        tried = batch;
         const lines = isApart ? new Map<string, Caller[]>() : await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));
@@ -315,11 +319,12 @@ export class Committer {
         await batch.write();
         return { batch, answers };
       })
-      .catch((error: unknown) =>
-        mayWait && error instanceof LockTimeout
+      .catch((error: unknown) => {
+        if (tried) tried.hasFailed = true;
+        return mayWait && error instanceof LockTimeout
           ? this.commit(group, false, isApart)
-          : this.fail(group, error, beganAt, isApart),
-      );
+          : this.fail(group, error, beganAt, isApart);
+      });
     if (Array.isArray(committed)) return committed;
     committed.batch.release(this.parts.isAwaited);
     for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
@@ -335,7 +340,10 @@ export class Committer {
       answer((run, send) => {
         if (asking.has(run)) this.afterGrants.push(send);
         else if (this.hasNextBatch && !this.backlog.has(run)) clock.soon(send);
-        else send();
+        else {
+          this.hasAnswered = true;
+          send();
+        }
       });
     }
     if (isApart) queues.stirAll();
