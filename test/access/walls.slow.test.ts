@@ -57,7 +57,7 @@ async function openShared(...namespaces) {
 /** Leaves out what differs by chance: ids, keys, times, and the order of lists. */
 function steady(text) {
   const plain = text
-    .replace(/^(#|process_|baton_(commit|timer|queue_age)|$).*\n/gm, "")
+    .replace(/^(#|process_|baton_(commit|timer|queue_age|cache|lost|repeated)|$).*\n/gm, "")
     .replace(
       /[\da-f]{8}-[\da-f-]{27}|\b[\da-f]{30}\b|(?<=~)[\da-f]{12}|baton_[\w-]{43}|\d+\.[\w-]{43}\.[\w-]{86}/g,
       "ID",
