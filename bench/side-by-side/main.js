@@ -32,12 +32,22 @@ function write() {
   writeFileSync(`${REPORT}.svg`, chart(results));
 }
 
+/** Conductor now and then leaves a run unfinished, so its stages get a second try. */
+function play(name) {
+  const once = () => STAGES[name](note, trial ? trialPace : fullPace);
+  if (!name.startsWith("conductor")) return once();
+  return once().catch((error) => {
+    console.error(`The stage ${name} is tried again: ${error.message}`);
+    return once();
+  });
+}
+
 exitOnSignals();
 const failed = [];
 for (const name of stages ?? Object.keys(STAGES).filter((each) => !finished.includes(each))) {
   const startMs = performance.now();
   try {
-    await STAGES[name](note, trial ? trialPace : fullPace);
+    await play(name);
     finished.push(name);
     console.log(`The stage ${name} took ${Math.round((performance.now() - startMs) / 1000)} s.\n`);
   } catch (error) {
