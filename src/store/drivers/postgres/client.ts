@@ -21,10 +21,8 @@ export async function watchClient(client: pg.Client): Promise<void> {
   await client.query("SET client_connection_check_interval = '1s'").catch(() => {});
 }
 
-type Options = Dialing & { types?: pg.CustomTypesConfig };
-
 /** Tries each host in turn, as libpq does, until one has the role that the URL asks for. */
-export async function connectToPostgres(settings: PostgresSettings, options: Options): Promise<pg.Client> {
+export async function connectToPostgres(settings: PostgresSettings, options: Dialing): Promise<pg.Client> {
   const { hosts, isShuffled, role = "any" } = settings;
   const order = hosts
     .map((host) => ({ host, place: isShuffled ? Math.random() : 0 }))
@@ -45,7 +43,7 @@ export async function connectToPostgres(settings: PostgresSettings, options: Opt
   throw together(errors);
 }
 
-async function connectToHost(settings: PostgresSettings, host: PostgresHost, role: Role, options: Options) {
+async function connectToHost(settings: PostgresSettings, host: PostgresHost, role: Role, options: Dialing) {
   const { startup, tls, channelBinding, connectSeconds = 0, keepsAlive, idleSeconds = 0 } = settings;
   const errors: Error[] = [];
   const tries = host.address.startsWith("/") ? [false] : (TRIES[tls.mode as keyof typeof TRIES] ?? [true]);
@@ -59,7 +57,6 @@ async function connectToHost(settings: PostgresSettings, host: PostgresHost, rol
       enableChannelBinding: usesTls && channelBinding !== "disable",
       keepAlive: keepsAlive,
       keepAliveInitialDelayMillis: idleSeconds > 0 ? idleSeconds * 1000 : KEEP_ALIVE_MS,
-      types: options.types,
     };
     // A broken connection also fails its statement.
     const client = new pg.Client(config).on("error", () => {});

@@ -9,9 +9,9 @@ export interface Command {
   hasRows: boolean;
 }
 
-export const TYPES = {
-  getTypeParser: (id: number) => (id === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(id)),
-};
+function parserOf(type: number): (text: string) => unknown {
+  return type === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(type);
+}
 
 /**
  * Several commands before one Sync message, so that the server skips those after an error and answers all at once. The
@@ -47,7 +47,7 @@ export class Exchange implements pg.Submittable {
   }
 
   handleRowDescription({ fields }: { fields: pg.FieldDef[] }): void {
-    this.columns = fields.map(({ name, dataTypeID }) => ({ name, parse: TYPES.getTypeParser(dataTypeID) }));
+    this.columns = fields.map(({ name, dataTypeID }) => ({ name, parse: parserOf(dataTypeID) }));
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {

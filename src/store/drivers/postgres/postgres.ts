@@ -6,7 +6,7 @@ import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { pooledDatabase } from "../pooled.ts";
 import { PostgresBus } from "./bus.ts";
 import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "./client.ts";
-import { type Command, Exchange, faultOf, TYPES } from "./exchange.ts";
+import { type Command, Exchange, faultOf } from "./exchange.ts";
 import { readPostgresUrl } from "./url.ts";
 
 const MIGRATION_LOCK = 0x6261746f6e;
@@ -118,7 +118,7 @@ export function openPostgres(url: string): Database {
   }
 
   async function connect(): Promise<Link> {
-    const client = await connectToPostgres(settings, { timeoutMs: CONNECT_TIMEOUT_MS, types: TYPES });
+    const client = await connectToPostgres(settings, { timeoutMs: CONNECT_TIMEOUT_MS });
     const sessions = async (where: string): Promise<string[]> =>
       (await ask(client, `${SESSIONS} WHERE ${where}`)).rows.map(({ name }) => name);
     const prepared = new Set<string>();
