@@ -99,4 +99,4 @@ export async function cluster(options) {
   return { title: `Servers with ${SHARE} of a core each, on ${new URL(options.db).protocol.slice(0, -1)}`, figures };
 }
 
-cluster.defaults = { only: ["tasks", "delay"], inFlight: 64, warmUp: 10, seconds: 2, rounds: 5 };
+cluster.defaults = { only: ["tasks", "delay"], inFlight: 64, warmUp: 25, seconds: 2, rounds: 5 };
