@@ -566,24 +566,20 @@ export class Runtime {
     return this.watch(this.watchers, [id], holds, () => this.readRun(id, holds), timeoutMs, attempt);
   }
 
-  /** As `until`, but it does not load the run. */
-  untilProgress(id: string, condition: (progress: RunProgress) => boolean, timeoutMs?: number): Promise<void> {
-    const look = (): Promise<boolean | undefined> => this.readProgress(id).then((found) => found && condition(found));
-    return this.watch(this.progressWatchers, [id], condition, look, timeoutMs);
-  }
-
-  /** As `untilProgress`, for whichever of the runs is first. It resolves at once if one has no row. */
-  untilAnyProgress(ids: string[], condition: (progress: RunProgress) => boolean, timeoutMs: number): Promise<void> {
+  /** As `until`, for whichever of the runs is first. It does not load them. */
+  untilProgress(runs: string | string[], holds: (progress: RunProgress) => boolean, timeoutMs?: number): Promise<void> {
+    const ids = [runs].flat();
     const look = async (): Promise<boolean> => {
-      const found = await this.store.progressOfRuns(ids);
-      return ids.some((id) => !found.has(id)) || [...found.values()].some(condition);
+      const stored = await this.store.progressOfRuns(ids);
+      const found = await Promise.all(ids.map((id) => stored.get(id) ?? this.readProgress(id)));
+      return found.some((progress) => !progress || holds(progress));
     };
-    return this.watch(this.progressWatchers, ids, condition, look, timeoutMs);
+    return this.watch(this.progressWatchers, ids, holds, look, timeoutMs);
   }
 
-  /** A run that has no row may be about to start, which `readRun` waits for. */
-  private async readProgress(id: string): Promise<RunProgress | undefined> {
-    return (await this.store.runProgress(id)) ?? this.readRun(id, progressOf);
+  /** For a run that had no row. It may be about to start, which `readRun` waits for. */
+  private readProgress(id: string): Promise<RunProgress | undefined> {
+    return this.readRun(id, progressOf);
   }
 
   private watch<News>(

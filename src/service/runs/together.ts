@@ -57,7 +57,7 @@ export const listEndedRuns = operation(
   },
   async (parts, caller, { id: given, waitMs }) => {
     const ids = [...new Set(await Promise.all([given].flat().map((id) => findRun(parts, caller, id))))];
-    if (waitMs > 0) await parts.runs.untilAnyProgress(ids, ({ status }) => hasEnded(status), waitMs);
+    if (waitMs > 0) await parts.runs.untilProgress(ids, ({ status }) => hasEnded(status), waitMs);
     const progress = await parts.store.progressOfRuns(ids);
     // One that has no row is missing or is about to start, and reading it shows which.
     const toRead = ids.filter((id) => hasEnded(progress.get(id)?.status ?? "canceled"));
