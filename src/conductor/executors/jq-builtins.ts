@@ -46,9 +46,9 @@ export class Builtins {
       for (const called of calls) wanted.add(called);
       kept = text + kept;
     }
-    // The text's length is fixed, so the rest becomes spaces, which jq skips faster than a comment.
+    // The text's length is fixed, so the rest becomes a comment.
     Buffer.from(this.memory.buffer, this.start, this.end - this.start)
-      .fill(" ")
+      .fill("#")
       .write(kept, "latin1");
   }
 }
